@@ -151,6 +151,12 @@ def test_a_failed_fit_leaves_the_old_bundle(cli, parts, tmp_path, options, cause
     assert "write over a file" in cli("fit", parts, "-o", parts, *options)[2]
 
 
+@pytest.mark.parametrize("option", [["--max-bytes", "-5"], ["--jobs", "0"]])
+def test_a_count_must_be_above_zero(cli, parts, tmp_path, option):
+    status, _, err = cli("fit", parts, "--target", "kind", "-o", tmp_path / "m.rkb", *option)
+    assert status == 2 and "not a whole number above 0" in err
+
+
 def test_rows_without_an_answer_keep_their_place_and_get_a_reason(cli, sorter, tmp_path):
     (tmp_path / "t.csv").write_text("Flow,Speed\n0,1e9\n0,\n0,1000\n")
     status, out, err = cli("predict", sorter, tmp_path / "t.csv")
@@ -175,7 +181,7 @@ def test_columns_are_never_guessed(cli, sorter, tmp_path, text, cause):
 
 def test_a_model_without_names_takes_columns_in_order(cli, parts, tmp_path):
     export(SVC().fit(X, CLASSES), tmp_path / "m.rkb", X)
-    assert "--ignore any others" in cli("predict", tmp_path / "m.rkb", parts)[2]
+    assert "--ignore any others, as in --ignore 'Flow'" in cli("predict", tmp_path / "m.rkb", parts)[2]
     out = cli("predict", tmp_path / "m.rkb", parts, "--ignore", "kind")[1]
     assert out.split()[1:] == list(map(str, Machine.load(tmp_path / "m.rkb").predict_many(X)))
 

@@ -56,7 +56,38 @@ def test_each_way_of_saving_gives_the_same_examples(read, content):
 def test_a_row_of_totals_is_left_out_and_named(read, footer):
     examples = read("day,x,kind\n" + "".join(f"May {n},{n},{n % 4}\n" for n in range(1, 13)) + footer)
     assert (list(examples.values), len(examples.labels)) == (list(range(1, 13)), 12)
-    assert examples.notes[-1].startswith("row 14 is left out")
+    assert "t.csv: row 14 is left out" in examples.notes[-1]
+
+
+def test_a_row_of_units_is_left_out_and_named(read):
+    examples = read(CLEAN.replace("kind\n", "kind\nl/h,°C,\n"))
+    assert list(examples.values) == VALUES and "row 2 is left out" in examples.notes[0]
+
+
+def test_a_column_that_is_left_out_shows_why(read):
+    assert "'wet' is left out: '45%' is not a number" in read("x,wet,kind\n1,45%,a\n2,50%,b\n").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "kept"),
+    [("Time (s)", 1, False), ("timestamp_ms", -1, False), ("time", 7, True), ("dose", 1, True)],
+)
+def test_a_clock_is_not_learnt_from(read, name, step, kept):
+    rows = [[n % 3, 1e9 + (step * n + (step < 0) * 19) % 20, -n % 4] for n in range(20)]
+    examples = read(f"x,{name},y,kind\n" + "".join(f"{a},{b},{c},on\n" for a, b, c in rows))
+    assert examples.columns == (["x", name, "y"] if kept else ["x", "y"])
+    assert list(examples.values) == [value for row in rows for value in row[:: 1 if kept else 2]]
+    assert bool(examples.notes) != kept
+
+
+def test_labels_that_may_be_one_are_named(read):
+    (note,) = read("x,kind\n1,idle\n2,Idle.\n3,a\n4,A\n").notes
+    assert "'idle' and 'Idle.'" in note
+
+
+def test_a_spreadsheets_blank_rows_do_not_count_against_the_limit(read, monkeypatch):
+    monkeypatch.setattr("rankeye_tools.tabular.examples.MAX_ROWS", 10)
+    assert list(read(CLEAN + ",,\r\n" * 500).values) == VALUES
 
 
 def test_labels_that_look_alike_are_one(read):

@@ -13,8 +13,7 @@ from rankeye_tools.latency.measuring import first_answer, latencies, summarised
 from rankeye_tools.media.options import add_source_options, source_from
 from rankeye_tools.options import add_min_size, deadline_for, min_size_in, positive_number, whole_number
 from rankeye_tools.tabular.matching import positions_for
-from rankeye_tools.tabular.table import add_options as add_table_options
-from rankeye_tools.tabular.table import open_table
+from rankeye_tools.tabular.table import add_table_options, open_table
 from rankeye_tools.terminal import complain, counted, printable
 
 SAMPLE = os.path.join(os.path.dirname(budgets.__file__), "drawn-face.pgm")

@@ -6,9 +6,10 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from rankeye.files import check_bundle_path
+from rankeye_tools.options import whole_number
 from rankeye_tools.tabular.examples import Examples, read_examples
 from rankeye_tools.tabular.learners import LEARNERS
-from rankeye_tools.tabular.table import add_options
+from rankeye_tools.tabular.table import add_table_options
 from rankeye_tools.terminal import complain, counted, printable
 
 # Options that go to the estimator under the same name.
@@ -18,10 +19,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "gamma": {"type": float, "help": "higher is a narrower kernel (default: 1 / columns, once scaled)"},
     "degree": {"type": int, "help": "of the poly kernel (default: 3)"},
     "coef0": {"type": float, "help": "the poly kernel's constant (default: 0)"},
-    "epsilon": {
-        "type": float,
-        "help": "the error that svr ignores, in the target's deviations (default: 0.1)",
-    },
+    "epsilon": {"type": float, "help": "the error that svr ignores, in standard deviations (default: 0.1)"},
     "nu": {"type": float, "help": "the share of rows that may be unknown (default: 0.05)"},
     "n_clusters": {"type": int, "metavar": "N", "help": "the number of clusters (default: 3)"},
     "coupling": {"type": float, "help": "how far classes or clusters are pushed apart"},
@@ -38,12 +36,16 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--group", metavar="COLUMN", help="hold out rows that share its value together")
     parser.add_argument("--tune", action="store_true", help="choose C and gamma by cross-validation")
-    parser.add_argument("--jobs", type=int, default=-1, metavar="N", help="tune on N cores (default: all)")
+    parser.add_argument(
+        "--jobs", type=whole_number, default=-1, metavar="N", help="tune on N cores (default: all)"
+    )
     parser.add_argument(
         "--no-scale", action="store_true", help="do not standardise the columns and the target"
     )
-    parser.add_argument("--max-bytes", type=int, metavar="N", help="drop vectors until the bundle fits")
-    add_options(parser)
+    parser.add_argument(
+        "--max-bytes", type=whole_number, metavar="N", help="drop vectors until the bundle fits"
+    )
+    add_table_options(parser)
     group = parser.add_argument_group("the learner's settings")
     for name, description in SETTINGS.items():
         group.add_argument(f"--{name.replace('_', '-')}", **description)
@@ -53,7 +55,7 @@ def run(options: Namespace) -> None:
     check_bundle_path(options.output)  # before the work, not after it
     examples = read_examples(options, LEARNERS[options.learner].task if options.learner else None)
     for note in examples.notes:
-        complain(f"{options.table}: {note}")
+        complain(note)
     with warnings.catch_warnings(record=True) as caught:
         _learn(examples, options)
     for message in dict.fromkeys(str(warning.message) for warning in caught):

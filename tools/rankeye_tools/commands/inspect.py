@@ -60,7 +60,7 @@ def _lines(path: str, summary: dict[str, Any]) -> list[str]:
     if names := summary["names"]:
         lines += ["", f"{counted(len(names), 'name')}:", *(f"  {name}" for name in names)]
     if columns := summary.get("columns"):
-        lines += ["", f"Answers {summary['target'] or 'a row'} by the rule {summary['rule']!r}."]
+        lines += ["", f"Target: {summary['target'] or 'not named'}", f"Rule: {summary['rule']}"]
         lines += ["", f"{counted(len(columns), 'column')}:"]
         lines += [f"  {c['name'] or n + 1}: {c['low']:.7g} to {c['high']:.7g}" for n, c in enumerate(columns)]
     lines += ["", f"{'Part':12}{'Bytes':>11}{'Share':>7}  Settings"]

@@ -11,7 +11,7 @@ from typing import Any
 from rankeye import Machine
 from rankeye_tools.tabular.matching import positions_for
 from rankeye_tools.tabular.numbers import is_number
-from rankeye_tools.tabular.table import TableError, add_options, open_table
+from rankeye_tools.tabular.table import TableError, add_table_options, open_table
 from rankeye_tools.terminal import complain, printable
 
 UNKNOWN = "unknown"
@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--scores", action="store_true", help="add the probabilities, the error bar or the decision values"
     )
     parser.add_argument("--json", action="store_true", help="print a line of JSON for each row")
-    add_options(parser)
+    add_table_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:

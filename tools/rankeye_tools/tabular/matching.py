@@ -15,5 +15,5 @@ def positions_for(table: Table, machine: Machine, ignored: list[str]) -> list[in
     if len(kept) != width:
         lacking = "the model's columns have no names" if table.headed else "it has no header"
         problem = f"{len(kept)} columns, and the model takes {width}; {lacking}, so --ignore any others"
-        raise TableError(f"{table.name}: {problem}")
+        raise TableError(f"{table.name}: {problem}, as in --ignore {table.columns[0]!r}")
     return kept

@@ -18,8 +18,12 @@ _WITH_MARK = {
 
 
 def is_number(cell: str) -> bool:
-    text = _tidy(cell)
-    return any(pattern.fullmatch(text) for pattern in _WITH_MARK.values())
+    return bool(_marks_of(_tidy(cell)))
+
+
+def _marks_of(text: str) -> list[str]:
+    """The decimal marks with which it is a number."""
+    return [mark for mark, pattern in _WITH_MARK.items() if pattern.fullmatch(text)]
 
 
 def _tidy(cell: str) -> str:
@@ -40,8 +44,7 @@ class Numbers:
         self.guesses: dict[str, str] = {}  # a mark taken as decimal without evidence, and the cell
 
     def notice(self, cells: Iterable[str]) -> None:
-        for text in map(_tidy, cells):
-            fitting = [mark for mark, pattern in _WITH_MARK.items() if pattern.fullmatch(text)]
+        for fitting in map(_marks_of, map(_tidy, cells)):
             if len(fitting) == 1 and not self.stated:
                 self.marks.add(fitting[0])
 
@@ -63,7 +66,7 @@ class Numbers:
         text = _tidy(cell)
         if not text:
             raise ValueError("the cell is empty")
-        fitting = [mark for mark, pattern in _WITH_MARK.items() if pattern.fullmatch(text)]
+        fitting = _marks_of(text)
         if not fitting or (self.stated and self.stated not in fitting):
             raise ValueError(f"{cell.strip()[:40]!r} is not a number")
         mark = fitting[0]

@@ -35,8 +35,7 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
-    """The options of any command that reads a table."""
+def add_table_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--ignore", action="append", default=[], metavar="COLUMN", help="leave a column out; may be repeated"
     )
@@ -48,7 +47,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def open_table(
-    path: str, options: argparse.Namespace, names: Sequence[str] = (), width: int | None = None
+    path: str, options: argparse.Namespace, names: Sequence[str], width: int | None = None
 ) -> Iterator["Table"]:
     """The table at `path`, or on standard input for "-". It should have `names`, or `width` numbers."""
     name = "standard input" if path == "-" else path
@@ -122,9 +121,8 @@ class Table:
         if len(places) > 1:
             raise TableError(f"{self.name}: {len(places)} columns are called {name!r}; rename one")
         if not places:
-            listed = ", ".join(column[:40] for column in self.columns[:12]) + ", ..." * (
-                len(self.columns) > 12
-            )
+            listed = ", ".join(column[:40] for column in self.columns[:12])
+            listed += ", ..." * (len(self.columns) > 12)
             has = "its columns are" if self.headed or self.sparse else "it has no header, so its columns are"
             raise TableError(f"{self.name}: no column is called {name!r}; {has} {listed}")
         return places[0]
