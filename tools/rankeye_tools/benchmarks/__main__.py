@@ -1,6 +1,5 @@
 """Measure rankeye beside its peers, and print the tables as Markdown."""
 
-import argparse
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -21,8 +20,8 @@ from rankeye_tools.benchmarks import (
     streams,
 )
 from rankeye_tools.benchmarks.bench import SYSTEMS, Bench
-from rankeye_tools.benchmarks.tables import Table, write_section
-from rankeye_tools.terminal import complain, describe
+from rankeye_tools.benchmarks.sections import parser_for, publish
+from rankeye_tools.benchmarks.tables import Table
 
 # A new section needs a function here, and its pair of markers in the page.
 SECTIONS: dict[str, Callable[[Bench], Iterable[Table]]] = {
@@ -50,34 +49,21 @@ PAGE = Path("docs/benchmarks.md")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m rankeye_tools.benchmarks", description=__doc__)
-    parser.add_argument(
-        "sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all)"
-    )
+    parser = parser_for("benchmarks", __doc__, SECTIONS, PAGE)
     parser.add_argument(
         "--only", action="append", choices=SYSTEMS, help="measure this system; may be repeated"
     )
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="default: %(default)s")
-    parser.add_argument("--write", action="store_true", help=f"also put the tables in {PAGE}")
     options = parser.parse_args(arguments)
-    if unknown := set(options.sections) - set(SECTIONS):
-        parser.error(f"no section is called {', '.join(sorted(unknown))}")
     if options.write and options.only:
         parser.error("--write needs every system measured in the same run, so it excludes --only")
-    try:
-        bench = Bench(options.data, options.only or list(SYSTEMS))
-        with threadpool_limits(1):
-            for name in options.sections or SECTIONS:
-                text = "\n\n".join(table.markdown() for table in SECTIONS[name](bench))
-                print(f"## {name}\n\n{text}\n", flush=True)
-                if options.write:
-                    write_section(PAGE, name, text)
-                    if name == "sizes":
-                        chart.draw(PAGE, PAGE.with_suffix(".png"))
-    except (OSError, ValueError) as error:
-        complain(describe(error))
-        return 1
-    return 0
+    if not options.data.is_dir():
+        parser.error(f"{options.data}: no such folder; {PAGE} lists the data that it must hold")
+    bench, names = Bench(options.data, options.only or list(SYSTEMS)), options.sections or SECTIONS
+    with threadpool_limits(1):
+        status = publish(names, lambda name: SECTIONS[name](bench), PAGE if options.write else None)
+    if options.write and "sizes" in names:
+        chart.draw(PAGE, PAGE.with_suffix(".png"))
+    return status
 
 
 if __name__ == "__main__":

@@ -86,21 +86,17 @@ def _table(title: str, names: list[str], results: list[list[list[Trial]]]) -> Ta
     table = Table(
         title, names, f"{known:,} trials of known people and {len(pooled[0]) - known:,} of strangers."
     )
-    figures = [_figures(trials) for trials in pooled]
-    for label in figures[0]:
-        table.add(label, (percent(of_system[label]) for of_system in figures))
+    add_rates(table, pooled)
     return table
 
 
-def _figures(trials: Sequence[Trial]) -> dict[str, float | None]:
-    default = rates(trials)
-    return {
-        "Face found": default["found"],
-        "Named at 1%": named_at(trials, 0.01),
-        "By default: known, rightly named": default["named"],
-        "By default: known, wrongly named": default["wrongly named"],
-        "By default: strangers named": default["strangers named"],
-    }
+def add_rates(table: Table, columns: Sequence[Sequence[Trial]]) -> None:
+    by_default = [rates(trials) for trials in columns]
+    table.add("Face found", (percent(rate["found"]) for rate in by_default))
+    table.add("Named at 1%", (percent(named_at(trials, 0.01)) for trials in columns))
+    table.add("By default: known, rightly named", (percent(rate["named"]) for rate in by_default))
+    table.add("By default: known, wrongly named", (percent(rate["wrongly named"]) for rate in by_default))
+    table.add("By default: strangers named", (percent(rate["strangers named"]) for rate in by_default))
 
 
 def _lies_on(answer: Answer, shot: Shot) -> bool:

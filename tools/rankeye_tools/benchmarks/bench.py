@@ -23,12 +23,16 @@ SYSTEMS: dict[str, Callable[[Path], System]] = {
 
 
 class Bench:
-    def __init__(self, data: Path, systems: Sequence[str]) -> None:
-        if not data.is_dir():
-            raise ValueError(f"{data}: no such folder; docs/benchmarks.md lists the data that it must hold")
-        self.data = data
-        self.systems = [make(data) for key, make in SYSTEMS.items() if key in systems]
-        self.names = [system.name for system in self.systems]
+    def __init__(self, data: Path, chosen: Sequence[str]) -> None:
+        self.data, self.chosen = data, chosen
+
+    @cached_property
+    def systems(self) -> list[System]:
+        return [make(self.data) for key, make in SYSTEMS.items() if key in self.chosen]
+
+    @property
+    def names(self) -> list[str]:
+        return [system.name for system in self.systems]
 
     @cached_property
     def bioid(self) -> FaceSet:

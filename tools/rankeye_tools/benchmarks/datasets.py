@@ -13,6 +13,7 @@ from rankeye_tools.media import open_source
 Pixels = NDArray[np.uint8]
 People = dict[str, list[Pixels]]
 
+DATA = Path("../shared/data")
 GALLERY_SIZE = 4
 
 
@@ -32,13 +33,10 @@ class FaceSet(NamedTuple):
     @classmethod
     def load(cls, name: str, folder: Path) -> "FaceSet":
         shots: dict[str, list[Shot]] = {"enrol": [], "probe": []}
-        with open(folder / "frames.csv", newline="", encoding="utf-8") as file:
-            for row in csv.DictReader(file):
-                path = folder / row["file"]
-                box = tuple(float(row[key]) for key in "xywh")
-                shots[row["role"]].append(
-                    Shot(path, load_frames(path)[0], row["person"], box, row.get("sitting", ""))
-                )
+        for row, path in labelled_files(folder):
+            box = tuple(float(row[key]) for key in "xywh")
+            shot = Shot(path, load_frames(path)[0], row["person"], box, row.get("sitting", ""))
+            shots[row["role"]].append(shot)
         return cls(name, shots["enrol"], shots["probe"])
 
     def galleries(self) -> list[People]:
@@ -50,5 +48,11 @@ class FaceSet(NamedTuple):
         return {name: [shot.pixels for shot in self.enrolment if shot.person == name] for name in names}
 
 
-def load_frames(source: Path) -> list[Pixels]:
+def labelled_files(folder: Path) -> list[tuple[dict[str, str], Path]]:
+    """Each row of a set's frames.csv, and the file that it describes."""
+    with open(folder / "frames.csv", newline="", encoding="utf-8") as file:
+        return [(row, folder / row["file"]) for row in csv.DictReader(file)]
+
+
+def load_frames(source: Path | str) -> list[Pixels]:
     return [np.asarray(frame.pixels) for frame in open_source(source)]

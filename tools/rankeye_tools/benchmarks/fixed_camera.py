@@ -9,13 +9,14 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
-from rankeye import Recognizer, bundle
+from rankeye import Recognizer
 from rankeye.bundle import Section
 from rankeye_models.objects.gallery import ObjectGallery
 from rankeye_models.objects.learning import Learner
 from rankeye_models.objects.models import cutting_model, whole_frame_model
 from rankeye_tools.benchmarks.bench import Bench
 from rankeye_tools.benchmarks.datasets import People, Pixels, load_frames
+from rankeye_tools.benchmarks.systems import loaded
 from rankeye_tools.benchmarks.tables import Table
 from rankeye_tools.benchmarks.timing import command_seconds, duration, machine, take_turns
 from rankeye_tools.evaluation.trials import judge, named_at, percent, rates
@@ -60,7 +61,7 @@ def recognizers(model: Section, objects: People) -> list[Recognizer]:
             gallery = ObjectGallery(model)
             for name in half:
                 gallery.enrol(name, learnt[name])
-            found.append(Recognizer(bundle.decode(gallery.bundle(), "a gallery")))
+            found.append(loaded(gallery.bundle()))
     return found
 
 

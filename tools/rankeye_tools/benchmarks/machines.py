@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.svm import SVC, SVR
 
+from rankeye_models import export
 from rankeye_tools.benchmarks.bench import Bench
+from rankeye_tools.benchmarks.table_data import load_split
 from rankeye_tools.benchmarks.tables import Table
 from rankeye_tools.benchmarks.timing import machine, take_turns
 
@@ -18,10 +21,6 @@ COLUMNS = ["rankeye", "scikit-learn", "onnxruntime"]
 
 
 def measure(bench: Bench) -> Iterator[Table]:
-    from sklearn.svm import SVC, SVR
-
-    from rankeye_models.exporting.bundling import export
-
     peers = f"scikit-learn {version('scikit-learn')}, onnxruntime {version('onnxruntime')}"
     single = Table("One row", COLUMNS)
     batch = Table(f"A row in a batch of {BATCH}", COLUMNS, f"{machine()} {peers}.")
@@ -33,10 +32,8 @@ def measure(bench: Bench) -> Iterator[Table]:
         ours = report.machine()
         onnx, onnx_size = _onnx(model, x)
 
-        doubles, singles = (
-            np.resize(test, (BATCH, x.shape[1])),
-            np.resize(test, (BATCH, x.shape[1])).astype("f4"),
-        )
+        doubles = np.resize(test, (BATCH, x.shape[1]))
+        singles = doubles.astype("f4")
         jobs = [
             _each(ours.predict, doubles),
             _each(model.predict, doubles[:, None]),
@@ -58,8 +55,6 @@ def measure(bench: Bench) -> Iterator[Table]:
 
 def _problems(data: Path) -> Iterator[tuple[str, Any, Any, Any]]:
     """Each table's name, training rows, their targets, and test rows."""
-    from rankeye_tools.benchmarks.table_data import load_split
-
     for name in "USPS", "pendigits", "satimage":
         x, labels, test, _ = load_split(data, name.lower())
         yield name, x, np.unique(labels, return_inverse=True)[1], test

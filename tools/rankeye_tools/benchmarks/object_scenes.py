@@ -9,12 +9,12 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from rankeye import Recognizer, bundle
 from rankeye_models.objects.learning import Learner
 from rankeye_models.objects.models import searching_model
 from rankeye_sensor import Box
 from rankeye_tools.benchmarks.bench import Bench
 from rankeye_tools.benchmarks.datasets import Pixels, load_frames
+from rankeye_tools.benchmarks.systems import loaded
 from rankeye_tools.benchmarks.tables import Table
 from rankeye_tools.benchmarks.timing import compared, machine, take_turns
 from rankeye_tools.evaluation.trials import Answer, percent
@@ -86,11 +86,11 @@ def measure(bench: Bench) -> Iterator[Table]:
     shown = scenes(views, bench.backgrounds)
     known = sum(one.name in objects for one in shown)
     paths = list_files(bench.data / "backgrounds" / "train")
-    backgrounds = [load_frames(Path(path))[0] for path in paths[:: len(paths) // HELD + 1]]
+    backgrounds = [load_frames(path)[0] for path in paths[:: len(paths) // HELD + 1]]
     jobs: dict[str, Callable[[Pixels], Sequence[Answer]]] = {}
     for label, given in ("rankeye, `--backgrounds`", backgrounds), ("rankeye, positives only", []):
         data = Learner(searching_model(bool(given)), given).bundle(objects)
-        jobs[label] = Recognizer(bundle.decode(data, label)).identify
+        jobs[label] = loaded(data).identify
     if len(bench.systems) > 1:
         from rankeye_tools.benchmarks.object_peers import Orb, Templates
 

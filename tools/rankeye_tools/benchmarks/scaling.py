@@ -59,9 +59,7 @@ def galleries(bench: Bench) -> Iterator[Table]:
     files = sorted(list_people(bench.data / "lfw")[0].items(), key=lambda person: -len(person[1]))
     # Every gallery has people with many photos and with few, so that its frames grow with its size.
     order = np.random.default_rng(0).permutation(min(max(GALLERIES), len(files)))
-    people = [
-        (files[n][0], [load_frames(Path(path))[0] for path in files[n][1][:20]]) for n in order.tolist()
-    ]
+    people = [(files[n][0], [load_frames(path)[0] for path in files[n][1][:20]]) for n in order.tolist()]
     crowds: list[People] = [dict(people[:size]) for size in GALLERIES]
     models = [recognizer_of(crowd) for crowd in crowds]
     table = Table("People", map(str, GALLERIES), machine())

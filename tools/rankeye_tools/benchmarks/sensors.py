@@ -1,6 +1,7 @@
 """The contrast sensor: how well events are recognised, what reading costs, and what faults do."""
 
 import errno
+import mmap
 import os
 import random
 import tempfile
@@ -17,14 +18,13 @@ from rankeye_sensor import Disconnected, Frame, Source, wire
 from rankeye_sensor.pipe import PipeSource
 from rankeye_sensor.usb_sensor import UsbSensor
 from rankeye_sensor.virtual import SENSOR_SIZE, VirtualSensor
-from rankeye_tools.benchmarks.accuracy import judge_shot
+from rankeye_tools.benchmarks.accuracy import add_rates, judge_shot
 from rankeye_tools.benchmarks.bench import Bench
 from rankeye_tools.benchmarks.datasets import FaceSet, Shot
 from rankeye_tools.benchmarks.systems import recognizer_of
 from rankeye_tools.benchmarks.tables import Table
 from rankeye_tools.benchmarks.timing import duration, machine, take_turns
 from rankeye_tools.benchmarks.usb_bus import Bus, Step
-from rankeye_tools.evaluation.trials import named_at, percent, rates
 
 SMALLEST_FACE = 30
 SIDE = SENSOR_SIZE[0]
@@ -56,16 +56,8 @@ def events(bench: Bench) -> Iterator[Table]:
                 for shot in probes.probes:
                     answers = model.identify(shot.pixels, SMALLEST_FACE)
                     trials.append(judge_shot(shot, shot.person in gallery, answers))
-            rate = rates(trials)
-            columns.append([rate["found"], named_at(trials, 0.01), rate["named"], rate["strangers named"]])
-        labels = (
-            "Face found",
-            "Named at 1%",
-            "By default: known, rightly named",
-            "By default: strangers named",
-        )
-        for label, row in zip(labels, zip(*columns, strict=True), strict=True):
-            table.add(label, map(percent, row))
+            columns.append(trials)
+        add_rates(table, columns)
         yield table
 
 
@@ -131,7 +123,7 @@ def faults(bench: Bench) -> Iterator[Table]:
     for number, (frame, reopenings) in zip(range(1, SOAK_FRAMES + 1), faulty_sensor(sensed), strict=False):
         stream.push(frame.pixels)
         if number in (SOAK_FRAMES // 10, SOAK_FRAMES // 2, SOAK_FRAMES):
-            resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+            resident = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
             counts = len(os.listdir("/proc/self/fd")), threading.active_count(), reopenings
             table.add(f"{number:,}", [f"{resident / 1e6:.1f} MB", *map(str, counts)])
     yield table

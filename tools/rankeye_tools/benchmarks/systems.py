@@ -24,10 +24,10 @@ class System(Protocol):
 
 
 def recognizer_of(people: People) -> Recognizer:
-    return _loaded(enrol(people))
+    return loaded(enrol(people))
 
 
-def _loaded(data: bytes) -> Recognizer:
+def loaded(data: bytes) -> Recognizer:
     return Recognizer(bundle.decode(data, "the benchmark's bundle"))
 
 
@@ -36,5 +36,5 @@ class Rankeye:
 
     def train(self, people: People) -> Model:
         data = enrol(people)
-        recognizer = _loaded(data)
+        recognizer = loaded(data)
         return Model(lambda frame: recognizer.identify(frame, min_size=MIN_SIZE), lambda: len(data))

@@ -1,7 +1,6 @@
 """Rebuild the pretrained face model from its training sets, with a fixed seed."""
 
 import argparse
-import csv
 import time
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from rankeye.files import write_atomically
 from rankeye_models.faces import MODEL_PATH
 from rankeye_models.faces.portraits import Portrait, pose_from
 from rankeye_models.faces.recipe import build
-from rankeye_tools.benchmarks.datasets import load_frames
+from rankeye_tools.benchmarks.datasets import DATA, labelled_files, load_frames
 
 WEB_SET = "lfw"
 CAMERA_SETS = ("faces94", "faces96", "london")
@@ -20,21 +19,17 @@ SEED = 0
 
 
 def portraits(folder: Path) -> list[Portrait]:
-    with open(folder / "frames.csv", newline="", encoding="utf-8") as file:
-        return [
-            Portrait(
-                row["person"],
-                load_frames(folder / row["file"])[0],
-                pose_from(np.array([[row[f"{name}_x"], row[f"{name}_y"]] for name in LANDMARKS], float)),
-            )
-            for row in csv.DictReader(file)
-            if row["role"] == "train"
-        ]
+    found = []
+    for row, path in labelled_files(folder):
+        if row["role"] == "train":
+            points = np.array([[row[f"{name}_x"], row[f"{name}_y"]] for name in LANDMARKS], float)
+            found.append(Portrait(row["person"], load_frames(path)[0], pose_from(points)))
+    return found
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m rankeye_tools.face_model", description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="default: %(default)s")
+    parser.add_argument("--data", type=Path, default=DATA, help="default: %(default)s")
     parser.add_argument("-o", "--output", type=Path, default=MODEL_PATH, help="default: the shipped model")
     options = parser.parse_args()
     if not (options.data / WEB_SET).is_dir():

@@ -1,6 +1,6 @@
 """Chapters 8 and 9: the published system on BioID, and its figures on drawn people."""
 
-import csv
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -15,7 +15,7 @@ from rankeye_models.svm.open_set import couple, solve_open_set
 from rankeye_models.vision.arrays import Bytes, Floats, array_of, similarity
 from rankeye_models.vision.scenes import resampled
 from rankeye_tools import drawn
-from rankeye_tools.benchmarks.datasets import load_frames
+from rankeye_tools.benchmarks.datasets import labelled_files, load_frames
 from rankeye_tools.benchmarks.systems import recognizer_of
 from rankeye_tools.benchmarks.tables import Table
 from rankeye_tools.benchmarks.timing import duration, machine, take_turns
@@ -53,12 +53,11 @@ def _load(data: Path) -> tuple[dict[str, list[Face]], list[Face]]:
     """Each enrolled person's first sitting, and the probes."""
     people: dict[str, list[Face]] = {}
     probes: list[Face] = []
-    with open(data / "bioid" / "frames.csv", newline="", encoding="utf-8") as file:
-        for row in csv.DictReader(file):
-            left, right = (np.array([float(row[f"eye{n}_{axis}"]) for axis in "xy"]) for n in (1, 2))
-            eyes = similarity(float(np.hypot(*(right - left))) / EYE_DISTANCE, 0, *(left + right) / 2)
-            face = Face(row["person"], load_frames(data / "bioid" / row["file"])[0], eyes)
-            (people.setdefault(face.person, []) if row["role"] == "enrol" else probes).append(face)
+    for row, path in labelled_files(data / "bioid"):
+        left, right = (np.array([float(row[f"eye{n}_{axis}"]) for axis in "xy"]) for n in (1, 2))
+        eyes = similarity(float(np.hypot(*(right - left))) / EYE_DISTANCE, 0, *(left + right) / 2)
+        face = Face(row["person"], load_frames(path)[0], eyes)
+        (people.setdefault(face.person, []) if row["role"] == "enrol" else probes).append(face)
     return dict(sorted(people.items())), probes
 
 
@@ -168,7 +167,7 @@ def _validation(vectors: Floats, owners: Floats, splits: list[tuple[Floats, Floa
 def gains(data: Path) -> Iterator[Table]:
     people, probes = _load(data)
     frames, placed = _anywhere(probes), [published.window_of(lattice_of(face.frame())) for face in probes]
-    steps: dict[str, list[Trial]] = {}
+    steps: dict[str, list[Trial]] = defaultdict(list)
     for start in range(0, len(people), 4):
         names = list(people)[start : start + 4]
         faces = [face for name in names for face in people[name]]
@@ -181,11 +180,9 @@ def gains(data: Path) -> Iterator[Table]:
                 "And the square root of each entry": rooted.scores(vector_of(window, True)),
             }
             for label, scores in answers.items():
-                steps.setdefault(label, []).append(_trial(face.person, names, scores))
+                steps[label].append(_trial(face.person, names, scores))
             trial = judge(face.person, face.person in names, ours.identify(face.picture))
-            steps.setdefault("rankeye: its own detector, aligner, learnt kernel and margins", []).append(
-                trial
-            )
+            steps["rankeye: its own detector, aligner, learnt kernel and margins"].append(trial)
     table = Table(
         "BioID's probes", ["Found", "Named at 1%", "Named by default", "Strangers named by default"]
     )

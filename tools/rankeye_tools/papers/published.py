@@ -23,6 +23,7 @@ FRONT = Detector(section(LAYOUT))
 FULL = 376  # the entries of a node would add up to this if no event were dropped (8.18)
 HOME = 7, 3  # the column and row of the window that holds a training face
 EYES = 1 + STEP * (HOME[0] + COLUMNS / 2), 1 + STEP * (HOME[1] + 9)  # their midpoint, in such a frame
+NU, VARIANCE = 0.1, 50
 SHIFTS = (0, 0), (2, 0), (0, 2), (2, 2)
 ROOTS = np.repeat(LAMBDA ** (np.arange(BINS) / 2), 8).astype(np.float32)  # they make 9.5 a plain product
 
@@ -68,9 +69,9 @@ class Finder:
 class Namer:
     """Chapter 4's machine with the kernel 9.23, in integers."""
 
-    def __init__(self, vectors: Floats, labels: Sequence[int], nu: float = 0.1, variance: float = 50) -> None:
-        kernel = kernel_of(variance)
-        solution = solve_open_set(vectors.astype(float), labels, kernel, nu)
+    def __init__(self, vectors: Floats, labels: Sequence[int]) -> None:
+        kernel = kernel_of(VARIANCE)
+        solution = solve_open_set(vectors.astype(float), labels, kernel, NU)
         fields = open_set_section(vectors, labels, solution.multipliers, kernel.gamma, 1, solution.margins)
         self.machine, self.margins = KernelMachine(section(fields)), solution.margins * 2**30
 
@@ -79,7 +80,7 @@ class Namer:
         return np.asarray(array_of(self.machine.decide(vector.astype(np.int16))) / self.margins)
 
 
-def identify(finder: Finder, namer: Namer, frame: Bytes, root: bool = False) -> Floats | None:
+def identify(finder: Finder, namer: Namer, frame: Bytes) -> Floats | None:
     lattice = lattice_of(frame)
     hits = finder.hits(lattice)
-    return namer.scores(vector_of(window_of(lattice, *hits[0]), root)) if hits else None
+    return namer.scores(vector_of(window_of(lattice, *hits[0]))) if hits else None

@@ -77,7 +77,7 @@ def draw_arrows(axes: Axes, tips: Floats) -> None:
         axes.annotate("", (x, y), (0, 0), arrowprops={"arrowstyle": "-|>", "color": f"C{c}", "shrinkA": 0})
 
 
-def spread(values: ArrayLike, digits: int = 0) -> str:
+def spread(values: ArrayLike) -> str:
     """The mean and the standard deviation."""
     numbers = np.asarray(values, float)
-    return f"{numbers.mean():.{digits}f} ± {numbers.std():.{digits}f}"
+    return f"{numbers.mean():.0f} ± {numbers.std():.0f}"
