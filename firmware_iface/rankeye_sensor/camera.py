@@ -20,13 +20,8 @@ from rankeye_sensor._camera import ffi, lib
 
 # In order of preference: the cheapest to unpack first.
 FORMAT_OF_FOURCC = {"GREY": "gray", "NV12": "nv12", "NV21": "nv12", "YU12": "yuv420p", "YV12": "yuv420p"}
-FORMAT_OF_FOURCC |= {
-    "YUYV": "yuyv422",
-    "UYVY": "uyvy422",
-    "422P": "yuv422p",
-    "MJPG": "mjpeg",
-    "JPEG": "mjpeg",
-}
+FORMAT_OF_FOURCC |= {"YUYV": "yuyv422", "UYVY": "uyvy422", "422P": "yuv422p"}
+FORMAT_OF_FOURCC |= {"MJPG": "mjpeg", "JPEG": "mjpeg"}
 BUFFERS = 6
 # These drivers' nodes are parts of a Raspberry Pi's camera pipeline, and give no picture on their own.
 PICAM_DRIVERS = {"unicam", "rp1-cfe", "bcm2835-isp", "pispbe"}
@@ -132,10 +127,10 @@ class Camera(Source):
         raise self._refusal(f"{self.path}: the camera offers {', '.join(offered)}, and not {wanted}")
 
     def _frames(self, ring: "_Ring", unpack: Callable[[bytes], Frame]) -> Iterator[Frame]:
-        deadline, counted = time.monotonic() + self.patience, 0
+        deadline = time.monotonic() + self.patience
         while data := ring.newest(deadline):
-            self.dropped += ring.passed - counted
-            counted = ring.passed
+            self.dropped += ring.passed
+            ring.passed = 0
             try:
                 frame = unpack(data)
             except SourceError:

@@ -25,7 +25,7 @@ class PiCamera(Source):
     live = True
     patience = 15.0  # the program is slow to start on a small board
 
-    def __init__(self, name: str = "picam", size: tuple[int, int] | None = None) -> None:
+    def __init__(self, name: str, size: tuple[int, int] | None) -> None:
         if not (parts := re.fullmatch(r"picam(?::(\d))?", name)):
             raise SourceError(f"{name}: a Raspberry Pi camera is named picam, picam:0 or picam:1")
         self.name = name

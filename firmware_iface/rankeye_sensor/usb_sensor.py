@@ -12,7 +12,7 @@ import usb.core
 import usb.util
 
 from rankeye_sensor import wire
-from rankeye_sensor.newest import Newest, Packed
+from rankeye_sensor.newest import Newest
 from rankeye_sensor.source import Disconnected, Frame, Source, SourceError
 
 USUAL_IDS = 0x1209, 0x0001  # pid.codes keeps this pair for private testing
@@ -43,8 +43,7 @@ class UsbSensor(Source):
                 endpoint = self._open(cleanup)
             except (usb.core.USBError, NotImplementedError) as error:
                 raise self.explain(error) from None
-            frames: Iterator[Packed] = wire.decode(self._chunks(endpoint, stop), self, self.name)
-            newest = Newest(self, self.name, frames)
+            newest = Newest(self, self.name, wire.decode(self._chunks(endpoint, stop), self, self.name))
             cleanup.callback(newest.join)
             cleanup.callback(stop.set)
             yield from newest

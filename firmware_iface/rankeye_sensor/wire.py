@@ -60,10 +60,10 @@ def decode(chunks: Iterable[bytes], source: Source, origin: str) -> Iterator[Pac
                 if header.sequence and missing < SEQUENCES // 2:  # otherwise the sensor has restarted
                     source.dropped += missing
                 expected = header.sequence + 1
-                yield partial(frame_of, content, origin, clock.seconds(header.milliseconds))
+                yield partial(_frame, content, origin, clock.seconds(header.milliseconds))
 
 
-def frame_of(content: Events | memoryview, origin: str, time: float | None) -> Frame:
+def _frame(content: Events | memoryview, origin: str, time: float | None) -> Frame:
     if isinstance(content, Events):
         return Frame(content.picture(), origin, (content.width, content.height), time, events=content)
     return Frame(content, origin, (content.nbytes // len(content), len(content)), time)

@@ -61,7 +61,7 @@ def test_a_missing_extra_is_named(cast_bundle, frames):
     for arguments, extra in [(["demo"], "train"), (["run", cast_bundle, frames], "media")]:
         done = run_without(["numpy", "PIL", "av"], *arguments)
         assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-        assert f'pip install ".[{extra}]"' in done.stderr
+        assert f'pip install "rankeye[{extra}]"' in done.stderr
 
 
 def test_a_board_needs_no_extra(cast_bundle):

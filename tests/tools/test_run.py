@@ -1,5 +1,7 @@
 import json
 import re
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -173,3 +175,15 @@ def test_a_persons_name_stays_text(cli, cast_bundle, photo, tmp_path):
         status, out, _ = cli(*arguments)
         assert status == 0 and r"\x1b[2J\nfringe" in out and "\x1b" not in out
     assert sightings(cli("run", tmp_path / "a.rkb", photo, "--json")[1])[0]["name"] == "\x1b[2J\nfringe"
+
+
+def test_a_picture_of_the_wrong_shape_is_passed_over_in_a_folder(cli, tmp_path):
+    kept = Path(__file__).parents[1] / "bundles" / "kept"
+    (tmp_path / "part").mkdir()
+    stills = [Image.new("L", (50, 200), level) for level in (0, 9)]
+    stills[0].save(tmp_path / "part/1.png", save_all=True, append_images=stills[1:])
+    shutil.copy(kept / "cut-out.png", tmp_path / "part/2.png")
+    for command, answered in ("run", '2.png", "sightings": [{'), ("evaluate", '"frames": 1,'):
+        status, out, err = cli(command, kept / "cut-out.rkb", tmp_path, "--json")
+        assert (status, err.count("\n")) == (1, 1) and "1.png: a 50x200 frame" in err and answered in out
+    assert cli("run", kept / "cut-out.rkb", tmp_path / "part/1.png")[:2] == (1, "")

@@ -119,8 +119,7 @@ def _explain(error: Exception, command: str) -> str:
     if isinstance(error, ModuleNotFoundError) and command in COMMANDS:
         module = (error.name or "").partition(".")[0]
         if extra := COMMANDS[command][0] or EXTRA_OF_MODULE.get(module):
-            remedy = f'in rankeye\'s folder, run: pip install ".[{extra}]"'
-            return f"this needs the {extra} extra ({module} is missing); {remedy}"
+            return f'this needs the {extra} extra ({module} is missing); run: pip install "rankeye[{extra}]"'
     if isinstance(error, MemoryError):
         return "out of memory"
     if isinstance(error, OSError | ValueError):

@@ -254,7 +254,7 @@ def test_a_bad_setting_is_one_line_without_the_password(broker, run, url, more, 
 
 
 def test_only_publishing_needs_the_extra(run, start, cast_bundle, views):
-    assert '".[mqtt]"' in run(without=["paho"]).finish()[2]
+    assert '"rankeye[mqtt]"' in run(without=["paho"]).finish()[2]
     service = start("run", cast_bundle, "-", "--events", without=["paho"])
     service.show(views["beard"])
     assert service.finish()[0] == 0

@@ -49,7 +49,7 @@ def run(options: Namespace) -> None:
 
 
 def _frames(options: Namespace, name: str) -> Iterator[Frame]:
-    source = source_from(Namespace(**vars(options), source=name), max_pixels=MAX_PIXELS)
+    source = source_from(name, options, max_pixels=MAX_PIXELS)
     deadline = deadline_for(source, options.seconds)
     if source.live:
         complain(f"{name}: watching for {options.seconds:g} s; show only the one to add, turning slowly")

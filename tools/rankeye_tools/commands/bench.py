@@ -10,7 +10,7 @@ from itertools import islice
 from rankeye import Machine, Recognizer, bundle
 from rankeye_tools.latency import budgets
 from rankeye_tools.latency.measuring import first_answer, latencies, summarised
-from rankeye_tools.media.options import add_source_options, source_from
+from rankeye_tools.media.options import Skipped, add_source_options, source_from
 from rankeye_tools.options import add_min_size, deadline_for, min_size_in, positive_number, whole_number
 from rankeye_tools.tabular.matching import positions_for
 from rankeye_tools.tabular.table import add_table_options, open_table
@@ -19,6 +19,7 @@ from rankeye_tools.terminal import complain, counted, printable
 SAMPLE = os.path.join(os.path.dirname(budgets.__file__), "drawn-face.pgm")
 MAX_HELD = 64 << 20  # bytes of frames, which are all read before any is timed
 
+# What the inputs were, each run's nanoseconds by stage, and a new process's start-up and memory.
 Measured = tuple[str, dict[str, list[int]], dict[str, float]]
 
 
@@ -83,8 +84,8 @@ def run(options: argparse.Namespace) -> int:
 def _frames(model: Recognizer, options: argparse.Namespace) -> Measured:
     if model.namer is not None and not options.source:
         raise ValueError(f"{options.bundle}: it holds objects, so give a SOURCE that shows them")
-    name, options.source = options.source or "a drawn face", options.source or SAMPLE
-    source = source_from(options, lambda error: complain(str(error)))
+    name = options.source or "a drawn face"
+    source = source_from(options.source or SAMPLE, options, Skipped())
     frames, held, deadline = [], 0, deadline_for(source, options.seconds / 4)
     for frame in islice(source, options.runs):
         frames.append(frame._replace(colour=None))
@@ -115,8 +116,5 @@ def _rows(machine: Machine, options: argparse.Namespace) -> Measured:
     if not rows:
         raise ValueError(f"{options.source}: it has no rows")
     inputs = f"{counted(len(rows), 'row')} of {options.source}" if options.source else "made-up rows"
-    return (
-        inputs,
-        latencies(machine.predict, rows, options.runs, options.seconds),
-        first_answer(options.bundle, rows[0]),
-    )
+    laps = latencies(machine.predict, rows, options.runs, options.seconds)
+    return inputs, laps, first_answer(options.bundle, rows[0])

@@ -12,12 +12,12 @@ from rankeye_tools.capturing import Album, FaceJudge, Unfit
 from rankeye_tools.capturing_objects import ObjectAlbum, ObjectJudge, SceneJudge
 from rankeye_tools.media.folders import make_private_folder
 from rankeye_tools.media.grey import as_pgm
-from rankeye_tools.media.options import SOURCE_HELP, add_source_options, source_from
+from rankeye_tools.media.options import SOURCE_HELP, Skipped, add_source_options, source_from
 from rankeye_tools.media.sources import FileSource
 from rankeye_tools.options import add_seconds, deadline_for, whole_number
 from rankeye_tools.service.feed import feed
 from rankeye_tools.service.stopping import Stopper
-from rankeye_tools.terminal import complain, counted, printable
+from rankeye_tools.terminal import counted, printable
 
 MAX_PIXELS = 2_100_000  # as much as enrolment reads
 REFUSED = ".refused.pgm"  # hidden, so that train and add pass over it
@@ -41,7 +41,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    source = source_from(options, lambda error: complain(str(error)), MAX_PIXELS)
+    source = source_from(options.source, options, Skipped(), MAX_PIXELS)
     (judge, album), coach = _judge_and_album(options, source.live), Coach()
     count = 1 if options.scene else options.count
     make_private_folder(options.folder)
@@ -66,10 +66,8 @@ def run(options: Namespace) -> None:
     if not saved:
         raise ValueError(f"{options.source}: nothing was saved{_why(coach, refused, options.folder)}")
     if saved < count and coach.problems:
-        print(
-            "Not kept:",
-            "; ".join(f"{n:,} {text.partition(':')[0]}" for text, n in coach.problems.most_common()),
-        )
+        counts = (f"{n:,} {problem.partition(':')[0]}" for problem, n in coach.problems.most_common())
+        print("Not kept:", "; ".join(counts))
     print(f"Saved {counted(saved, 'frame')} in {printable(options.folder)}")
 
 

@@ -2,15 +2,15 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Sequence
 
 from tqdm import tqdm
 
 from rankeye import Recognizer
 from rankeye.files import write_atomically
-from rankeye_sensor import Frame, SourceError
-from rankeye_tools.evaluation.trials import judge, named_at, rates, summary
+from rankeye_tools.evaluation.trials import Trial, judge, named_at, rates, summary
 from rankeye_tools.media.folders import list_people
+from rankeye_tools.media.options import Skipped
 from rankeye_tools.media.sources import FileSource
 from rankeye_tools.options import add_min_size, min_size_in
 from rankeye_tools.terminal import blaming, complain, printable
@@ -26,7 +26,7 @@ def configure(parser: ArgumentParser) -> None:
     add_min_size(parser)
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> int:
     model = Recognizer.load(options.bundle)
     if options.html:
         if not options.html.lower().endswith((".html", ".htm")):
@@ -37,42 +37,35 @@ def run(options: Namespace) -> None:
     people, loose = list_people(options.photos)
     for path in loose:
         complain(f"{path}: not used: it is in no name's folder")
-    trials, known = [], set(model.names)
-    for person, frame in _frames(people):
-        with blaming(frame.origin):
-            sightings = model.identify(frame.pixels, min_size_in(frame, options.min_size))
-        trials.append(judge(person, person in known, sightings))
-        if options.html:
-            worst.offer(trials[-1], frame, sightings)
+    trials, known, skipped = [], set(model.names), Skipped()
+    files = [(person, path) for person, paths in people.items() for path in paths]
+    for person, path in tqdm(files, unit=" files", leave=False, disable=None):
+        try:
+            for frame in FileSource(path):
+                with blaming(path):
+                    sightings = model.identify(frame.pixels, min_size_in(frame, options.min_size))
+                trials.append(judge(person, person in known, sightings))
+                if options.html:
+                    worst.offer(trials[-1], frame, sightings)
+        except ValueError as error:
+            with tqdm.external_write_mode():
+                skipped(error)
     if not trials:
         raise ValueError(f"{options.photos}: the folder holds no readable picture or video")
     if options.html:
         page = report.page(f"{options.bundle} on {options.photos}", model, trials, worst)
         write_atomically(options.html, page, private=True)  # it shows faces
-    if options.json:
-        each = {person: rates([trial for trial in trials if trial.person == person]) for person in people}
-        print(
-            json.dumps(
-                {
-                    "frames": len(trials),
-                    **rates(trials),
-                    "named at 1%": named_at(trials, 0.01),
-                    "people": each,
-                }
-            )
-        )
-        return
+    print(_as_json(trials, people) if options.json else _as_text(trials))
+    return skipped.status
+
+
+def _as_json(trials: Sequence[Trial], people: Iterable[str]) -> str:
+    overall = {"frames": len(trials), **rates(trials), "named at 1%": named_at(trials, 0.01)}
+    each = {person: rates([trial for trial in trials if trial.person == person]) for person in people}
+    return json.dumps(overall | {"people": each})
+
+
+def _as_text(trials: Sequence[Trial]) -> str:
     rows = [list(map(printable, row)) for row in summary(trials)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print(row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:]), sep="  ")
-
-
-def _frames(people: Mapping[str, list[str]]) -> Iterator[tuple[str, Frame]]:
-    files = [(person, path) for person, paths in people.items() for path in paths]
-    for person, path in tqdm(files, unit=" files", leave=False, disable=None):
-        try:
-            yield from ((person, frame) for frame in FileSource(path))
-        except SourceError as error:
-            with tqdm.external_write_mode():
-                complain(str(error))
+    first, *rest = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, rest)]) for name, *cells in rows)

@@ -6,12 +6,10 @@ import sys
 from itertools import chain, islice
 from typing import BinaryIO
 
-from rankeye_sensor import SourceError
 from rankeye_sensor.virtual import SENSOR_SIZE, VirtualSensor
-from rankeye_tools.media import NotMediaError
-from rankeye_tools.media.options import SOURCE_HELP, add_source_options, size_of, source_from
+from rankeye_tools.media.options import SOURCE_HELP, Skipped, add_source_options, size_of, source_from
 from rankeye_tools.options import whole_number
-from rankeye_tools.terminal import complain, counted
+from rankeye_tools.terminal import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,17 +36,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    errors: list[SourceError] = []
-
-    def report(error: SourceError) -> None:
-        complain(str(error))
-        errors.append(error)
-
     if options.output == "-" and sys.stdout.isatty():
         raise ValueError("a recording is not text; name a file, or pipe it to another program")
     if options.output != "-" and os.path.isfile(options.output):
         raise ValueError(f"{options.output}: it exists already; remove it or choose another name")
-    sensor = VirtualSensor(source_from(options, report), options.sensor, options.grey, options.events)
+    source = source_from(options.source, options, skipped := Skipped())
+    sensor = VirtualSensor(source, options.sensor, options.grey, options.events)
     packets = islice(sensor.packets(), options.frames)
     first = list(islice(packets, 1))  # so that a source that fails leaves no file
     count = 0
@@ -61,7 +54,7 @@ def run(options: argparse.Namespace) -> int:
         finally:
             if options.output != "-":
                 print(f"Recorded {counted(count, 'frame')}; {sensor.dropped:,} dropped.")
-    return int(any(not isinstance(error, NotMediaError) for error in errors))
+    return skipped.status
 
 
 def _open(path: str) -> BinaryIO:

@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from rankeye import Sighting
-from rankeye_sensor import Frame, Source, SourceError
-from rankeye_tools.media import NotMediaError
-from rankeye_tools.media.options import SOURCE_HELP, add_source_options, source_from
+from rankeye_sensor import Frame, Source
+from rankeye_tools.media import FolderSource
+from rankeye_tools.media.options import SOURCE_HELP, Skipped, add_source_options, source_from
 from rankeye_tools.options import add_min_size, positive_number
 from rankeye_tools.service.feed import feed
 from rankeye_tools.service.herald import Herald
 from rankeye_tools.service.reloading import BundleFile
 from rankeye_tools.service.stopping import Stopper
+from rankeye_tools.service.watching import Watcher
 from rankeye_tools.terminal import blaming, complain, counted
-from rankeye_tools.watching import Watcher
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -56,14 +56,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    status = 0
-
-    def report(error: SourceError) -> None:
-        nonlocal status
-        complain(str(error))
-        if not isinstance(error, NotMediaError):
-            status = 1
-
     if not options.mqtt and (
         options.mqtt_name or options.mqtt_password_file or options.mqtt_ca or options.mqtt_snapshots
     ):
@@ -71,7 +63,7 @@ def run(options: argparse.Namespace) -> int:
     with Stopper() as stopper, ExitStack() as cleanup:
         bundle = BundleFile(options.bundle)
         watcher = Watcher(bundle.model, options.min_size, options.sequence)
-        source = source_from(options, report)
+        source = source_from(options.source, options, skipped := Skipped())
         save = _saver(options.save, options.source, cleanup) if options.save else None
         herald = Herald(options, bundle.model, source, cleanup)
         cleanup.callback(_count_drops, options.source, source, herald)
@@ -86,12 +78,18 @@ def run(options: argparse.Namespace) -> int:
                 herald.change_to(bundle.model)
             if not watcher.continues(frame):
                 herald.end_visits()
-            with blaming(frame.origin):
-                sightings = watcher.see(frame)
+            try:
+                with blaming(frame.origin):
+                    sightings = watcher.see(frame)
+            except ValueError as error:  # such as a frame of another shape than the bundle's empty scene
+                if not isinstance(source, FolderSource):
+                    raise
+                skipped(error)
+                continue
             herald.tell(frame, sightings)
             if save:
                 save(frame, sightings)
-    return status
+    return skipped.status
 
 
 def _count_drops(name: str, source: Source, herald: Herald) -> None:

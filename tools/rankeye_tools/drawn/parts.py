@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-Pixels = NDArray[np.uint8]
+from rankeye_tools.drawn.scenes import Pixels
 
 SIDE = 256  # of a drawing, which is reduced when it is laid down
 

@@ -103,14 +103,8 @@ def parade(people: Mapping[str, Looks], frames_each: int = 24) -> Iterator[tuple
                 x, 105 + 4 * math.sin(2 * sway), eyes, 0.06 * math.sin(sway), 0.15 * math.cos(sway), lamp
             )
         pixels = scene(background, [(faces[name], pose) for name, pose in poses.items()], number)
-        yield (
-            pixels,
-            {
-                name: pose
-                for name, pose in poses.items()
-                if abs(pose.x - width / 2) < width / 2 - 1.3 * pose.eyes
-            },
-        )
+        whole = [name for name, pose in poses.items() if 1.3 * pose.eyes < min(pose.x, width - pose.x)]
+        yield pixels, {name: poses[name] for name in whole}
 
 
 def _place(picture: Field, face: Face, pose: Pose) -> None:

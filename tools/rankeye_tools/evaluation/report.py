@@ -17,7 +17,7 @@ from rankeye_tools.terminal import printable
 
 SHOWN = 8  # frames of each kind of error
 MATRIX_NAMES = 40  # past this, the matrix shows only those who were confused
-KINDS = "Given a wrong name", "Known, but refused", "Nothing found"
+MISNAMED, REFUSED, MISSED = KINDS = "Given a wrong name", "Known, but refused", "Nothing found"
 HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy"
@@ -57,11 +57,11 @@ class WorstFrames:
 
     def offer(self, trial: Trial, frame: Frame, sightings: Sequence[Sighting]) -> None:
         if trial.name not in (None, trial.person):
-            kept, rank = self.kept[KINDS[0]], -trial.score
+            kept, rank = self.kept[MISNAMED], -trial.score
         elif not trial.found:
-            kept, rank = self.kept[KINDS[2]], 0.0
+            kept, rank = self.kept[MISSED], 0.0
         elif trial.known and trial.name is None:
-            kept, rank = self.kept[KINDS[1]], trial.score
+            kept, rank = self.kept[REFUSED], trial.score
         else:
             return
         if len(kept) < SHOWN or rank < kept[-1][0]:
@@ -101,21 +101,19 @@ def page(title: str, model: Recognizer, trials: Sequence[Trial], worst: WorstFra
     if (at_one_percent := named_at(trials, 0.01)) is None:
         parts.append("<p>This needs frames both of names that the bundle knows and of strangers.</p>")
     else:
-        parts.append(
-            f"<p>Where 1% of strangers' frames are named, {percent(at_one_percent)} of known frames are. "
-        )
-        parts.append("<code>train --false-accepts</code> moves the margin along the curve.</p>")
-        parts.append(
-            _image("svg+xml", charts.trade_off(trials), "Known frames named against strangers named")
-        )
+        parts += [
+            f"<p>Where 1% of strangers' frames are named, {percent(at_one_percent)} of known frames are.",
+            "<code>train --false-accepts</code> moves the margin along the curve.</p>",
+            _image("svg+xml", charts.trade_off(trials), "Known frames named against strangers named"),
+        ]
     parts += ["<h2>Confusion matrix</h2>", _confusion(trials, model.names), "<h2>The worst frames</h2>"]
     for kind, kept in worst.kept.items():
         parts += [f"<h3>{kind}</h3>", "".join(figure for _, figure in kept) or "<p>None.</p>"]
     if detector := model.finder.detector:
-        parts.append(
-            "<h2>What the detector tests</h2><p>Each arrow is one histogram entry in a product. It points "
-        )
-        parts.append("from dark to bright, and is longer the more it counts. The dotted line is the box.</p>")
         chart = charts.detector_tests(detector, int(model.finder.aspect) / ONE)
-        parts.append(_image("svg+xml", chart, "The positions and directions that the detector tests"))
+        parts += [
+            "<h2>What the detector tests</h2><p>Each arrow is one histogram entry in a product.",
+            "It points from dark to bright, and is longer the more it counts. The box is dotted.</p>",
+            _image("svg+xml", chart, "The positions and directions that the detector tests"),
+        ]
     return "\n".join(parts).encode(errors="backslashreplace")

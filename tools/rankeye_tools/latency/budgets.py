@@ -5,6 +5,8 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from rankeye_tools.terminal import blaming
+
 STATISTICS = ("median", "p99", "worst")
 MILLISECONDS = {"ns": 1e-6, "us": 1e-3, "µs": 1e-3, "μs": 1e-3, "ms": 1.0, "s": 1e3}
 MEGABYTES = {"kb": 1e-3, "mb": 1.0, "gb": 1e3}
@@ -24,11 +26,8 @@ def parse(text: str) -> list[Budget]:
     if not text.lower().endswith(".toml"):
         figure, _, limit = text.rpartition("=")
         return [_budget(figure.strip() or "total", limit)]
-    with open(text, encoding="utf-8-sig") as file:
-        try:
-            budgets = [_budget(figure, limit) for figure, limit in _flat(tomllib.loads(file.read()), "")]
-        except ValueError as error:
-            raise ValueError(f"{text}: {error}") from None
+    with open(text, encoding="utf-8-sig") as file, blaming(text):
+        budgets = [_budget(figure, limit) for figure, limit in _flat(tomllib.loads(file.read()), "")]
     if not budgets:
         raise ValueError(f"{text}: it holds no budget")
     return budgets

@@ -5,7 +5,8 @@ import re
 
 from rankeye_sensor import Source
 from rankeye_sensor.layouts import FORMATS
-from rankeye_tools.media.sources import MAX_FRAME_PIXELS, Report, open_source
+from rankeye_tools.media.sources import MAX_FRAME_PIXELS, NotMediaError, Report, open_source
+from rankeye_tools.terminal import complain
 
 SOURCE_HELP = "a picture, video, folder or recording; a camera (/dev/video0, picam); usb; or - for a pipe"
 
@@ -28,11 +29,22 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
 
 
 def source_from(
-    options: argparse.Namespace, report: Report | None = None, max_pixels: int = MAX_FRAME_PIXELS
+    name: str, options: argparse.Namespace, report: Report | None = None, max_pixels: int = MAX_FRAME_PIXELS
 ) -> Source:
-    return open_source(
-        options.source, report, max_pixels, size=options.size, format=options.format, live=options.live
-    )
+    return open_source(name, report, max_pixels, size=options.size, format=options.format, live=options.live)
+
+
+class Skipped:
+    """A `Report` that names each file that is passed over. A damaged one makes the exit `status` 1."""
+
+    status = 0
+    _said = ""
+
+    def __call__(self, error: ValueError) -> None:
+        if str(error) != self._said:  # each frame of a clip may have the same fault
+            complain(str(error))
+        self._said = str(error)
+        self.status |= not isinstance(error, NotMediaError)
 
 
 def size_of(text: str) -> tuple[int, int]:

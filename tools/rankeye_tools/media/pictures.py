@@ -54,7 +54,7 @@ def open_jpeg(data: bytes, origin: str) -> Image.Image | None:
 
 
 def _open_as(formats: list[str], file: BinaryIO, path: str) -> Image.Image | None:
-    with _blaming(path):
+    with _decoding(path):
         try:
             return Image.open(file, formats=formats)
         except (OSError, ValueError):  # it is unknown, or only begins like a picture
@@ -63,7 +63,7 @@ def _open_as(formats: list[str], file: BinaryIO, path: str) -> Image.Image | Non
 
 def frames(picture: Image.Image, path: str, max_pixels: int) -> Iterator[Frame]:
     """A picture's one frame, or each of an animation's."""
-    with _blaming(path):
+    with _decoding(path):
         if picture.format in ANIMATED_FORMATS and getattr(picture, "is_animated", False):
             time = 0.0
             for still in ImageSequence.Iterator(picture):
@@ -75,9 +75,9 @@ def frames(picture: Image.Image, path: str, max_pixels: int) -> Iterator[Frame]:
 
 def reduction(size: tuple[int, int], max_pixels: int) -> int:
     """The least power of two that, dividing each side, leaves at most `max_pixels`, and no side too long."""
-    factor = 1
+    factor, (width, height) = 1, size
     while (
-        math.prod(sides := [math.ceil(side / factor) for side in size]) > max_pixels or max(sides) > MAX_SIDE
+        math.ceil(width / factor) * math.ceil(height / factor) > max_pixels or max(size) > factor * MAX_SIDE
     ):
         factor *= 2
     return factor
@@ -110,11 +110,7 @@ def _rgb(picture: Image.Image, turn: Image.Transpose | None) -> bytes:
 def _turn(picture: Image.Image) -> Image.Transpose | None:
     try:
         return TURN_OF_ORIENTATION.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
-    except (
-        SyntaxError,
-        ValueError,
-        struct.error,
-    ):  # viewers show a picture whose EXIF is broken as it is stored
+    except (SyntaxError, ValueError, struct.error):  # with broken EXIF, viewers show it as it is stored
         return None
 
 
@@ -134,7 +130,7 @@ def _opaque_8_bit(picture: Image.Image) -> Image.Image:
 
 
 @contextmanager
-def _blaming(path: str) -> Iterator[None]:
+def _decoding(path: str) -> Iterator[None]:
     try:
         yield
     except Image.DecompressionBombError:

@@ -17,6 +17,7 @@ PICTURE_SUFFIXES |= {".gif", ".webp", ".heic", ".heif", ".avif"}
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mts", ".wmv", ".y4m", ".h264"}
 # The exception: bare MJPEG begins like one JPEG.
 MJPEG_SUFFIXES = {".mjpeg", ".mjpg"}
+MEDIA_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES | MJPEG_SUFFIXES
 RECORDING_SUFFIX = ".rkw"  # tells a recording whose start is damaged
 
 
@@ -64,7 +65,7 @@ def open_source(
         )
     if path != STDIN and os.path.isdir(path):
         return FolderSource(path, report, max_pixels)
-    raw = size and suffix_of(path) not in PICTURE_SUFFIXES | VIDEO_SUFFIXES | MJPEG_SUFFIXES
+    raw = size and suffix_of(path) not in MEDIA_SUFFIXES
     if path == STDIN or raw or (os.path.exists(path) and not os.path.isfile(path)):
         if format == "mjpeg":
             raise SourceError(f"{path}: a pipe cannot carry mjpeg; give ffmpeg -f yuv4mpegpipe")
@@ -130,7 +131,7 @@ class FileSource(Source):
                 if clip := video.open_video(file):
                     yield from video.frames(clip, self.path, self.max_pixels)
                     return
-        if suffix in PICTURE_SUFFIXES | VIDEO_SUFFIXES | MJPEG_SUFFIXES:
+        if suffix in MEDIA_SUFFIXES:
             cause = (
                 "the file is empty" if empty else "damaged, or not the picture or video that its name says"
             )
@@ -141,9 +142,7 @@ class FileSource(Source):
 class FolderSource(Source):
     """Every file in and below a folder. One that cannot be read goes to `report`; without that, it raises."""
 
-    def __init__(
-        self, path: FilePath, report: Report | None = None, max_pixels: int = MAX_FRAME_PIXELS
-    ) -> None:
+    def __init__(self, path: FilePath, report: Report | None, max_pixels: int) -> None:
         self.path = os.fspath(path)
         self.report = report
         self.max_pixels = max_pixels

@@ -11,13 +11,13 @@ from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 from rankeye_sensor import Frame, SourceError, grey_pixels
+from rankeye_sensor.uncompressed import USUAL_RATE
 from rankeye_tools.media.pictures import SIDEWAYS, reduction, turned
 
 # Not all that FFmpeg knows: it would render a text file as video, and follow a playlist to other files.
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,ivf,nut,dv,mxf"
 BARE_STREAMS = "yuv4mpegpipe,h264,hevc,m4v,mpegvideo,mjpeg,mpjpeg"
 MAX_VIDEO_PIXELS = 8192 * 8192
-USUAL_RATE = 25  # frames a second, for a stream that states none
 TURN_OF_ANGLE = {
     90: Image.Transpose.ROTATE_90,
     180: Image.Transpose.ROTATE_180,
@@ -86,7 +86,6 @@ def _convert(
     mode: str,
     turn: Image.Transpose | None,
 ) -> Image.Image:
-    plane = scaler.reformat(decoded, *size, {"L": "gray", "RGB": "rgb24"}[mode], interpolation="AREA").planes[
-        0
-    ]
+    format = "gray" if mode == "L" else "rgb24"
+    (plane,) = scaler.reformat(decoded, *size, format, interpolation="AREA").planes
     return turned(Image.frombytes(mode, size, bytes(plane), "raw", mode, plane.line_size), turn)

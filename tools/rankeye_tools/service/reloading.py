@@ -4,7 +4,7 @@ import os
 import stat
 import time
 
-from rankeye import BundleError, Recognizer
+from rankeye import Recognizer
 from rankeye_sensor import Frame
 from rankeye_tools.terminal import blaming, complain, counted, describe
 
@@ -32,7 +32,7 @@ class BundleFile:
             if model.namer is not None and model.namer.spotter.cutter is not None:
                 with blaming(self.path):  # its empty scene may be another camera's
                     model.identify(frame.pixels)
-        except (BundleError, OSError, ValueError) as error:
+        except (OSError, ValueError) as error:
             self._refusal = time.monotonic() + SETTLE, describe(error)
             return False
         self.model = model

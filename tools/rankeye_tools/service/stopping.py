@@ -2,6 +2,7 @@
 
 import select
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
@@ -20,9 +21,6 @@ class Stopper:
     def __init__(self) -> None:
         self._pending: type[BaseException] | None = None
         self._waiting = False
-        self._output = select.poll() if hasattr(select, "poll") else None  # Windows has none
-        if self._output:
-            self._output.register(STDOUT, 0)
 
     def __enter__(self) -> Self:
         heeded = [number for number in SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
@@ -41,7 +39,7 @@ class Stopper:
             self._waiting = True
             if self._pending:
                 raise self._pending
-            if self._output and any(flags & select.POLLERR for _, flags in self._output.poll(0)):
+            if _reader_has_gone():
                 raise BrokenPipeError
             yield
         finally:
@@ -52,3 +50,11 @@ class Stopper:
         self._pending = KeyboardInterrupt if number == signal.SIGINT else Terminated
         if self._waiting:
             raise self._pending
+
+
+def _reader_has_gone() -> bool:
+    if sys.platform == "win32":  # it has no poll, so only the next write tells
+        return False
+    output = select.poll()
+    output.register(STDOUT, 0)
+    return any(flags & select.POLLERR for _, flags in output.poll(0))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rankeye import Sighting
+from rankeye.objects.spot import overlap
 from rankeye_sensor import Box, Frame
 
 Kind = Literal["arrived", "verdict", "left"]
@@ -100,7 +101,7 @@ class Visits:
         """The visit of someone just lost here, whom a new track resembles."""
         for visit in self.open.values():
             alike = visit.name == sighting.nearest and sighting.score > PLAUSIBLE
-            if visit.missed and alike and not self.parts and _overlap(visit.sighting.box, sighting.box):
+            if visit.missed and alike and not self.parts and overlap(visit.sighting.box, sighting.box):
                 return visit
         return None
 
@@ -117,7 +118,3 @@ class Visits:
             yield from self._judge(visit, None)
         del self.open[visit.sighting.track]
         yield Event("left", visit)
-
-
-def _overlap(a: Box, b: Box) -> bool:
-    return all(a[axis] < b[axis] + b[axis + 2] and b[axis] < a[axis] + a[axis + 2] for axis in (0, 1))

@@ -10,7 +10,7 @@ NOTICE = 0.2  # seconds within which a newcomer is looked for, however few the f
 
 
 class Watcher:
-    def __init__(self, model: Recognizer, min_size: int | None, sequence: bool = False) -> None:
+    def __init__(self, model: Recognizer, min_size: int | None, sequence: bool) -> None:
         """With `sequence`, still pictures too are the frames of one clip."""
         self.model, self.min_size, self.sequence = model, min_size, sequence
         self.stream: Stream | None = None
