@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,19 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture(scope="session")
+def board():
+    """board() starts a command line that runs rankeye without the media and train extras' modules."""
+    extras = ["numpy", "scipy", "sklearn", "tqdm", "filelock", "PIL", "av"]
+
+    def command(having=(), lacking=()):
+        hidden = [module for module in [*extras, *lacking] if module not in having]
+        hide = f"import sys; sys.modules.update(dict.fromkeys({hidden}))"
+        return [sys.executable, "-c", f"{hide}; import rankeye_tools.__main__"]
+
+    return command
 
 
 @pytest.fixture(scope="session")

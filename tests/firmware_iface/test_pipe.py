@@ -20,13 +20,6 @@ from rankeye_tools.media import open_source
 MANUAL = Path(__file__).parents[2] / "docs" / "sources.md"
 PICTURE = np.add.outer(4 * np.arange(23), 4 * np.arange(41)).astype(np.uint8)  # odd sides round chroma up
 HEADER = b"YUV4MPEG2 W4 H2 F10:1 Cmono\n"
-# Runs the command as the board's install would, with none of the extras.
-BOARD = [
-    sys.executable,
-    "-c",
-    "import sys; sys.modules.update(dict.fromkeys(['numpy', 'PIL', 'av']));"
-    "from rankeye_tools.cli import main; sys.exit(main())",
-]
 
 
 def y4m(*numbers):
@@ -79,7 +72,7 @@ def test_deep_y4m_is_explained_on_a_pipe_and_read_from_a_file(program, fifo, tmp
 @pytest.mark.parametrize(
     "recipe", re.findall(r"^ffmpeg .*\| rankeye run .*", MANUAL.read_text(), re.MULTILINE)
 )
-def test_the_manuals_recipes_work_on_a_board(program, cast_bundle, tmp_path, recipe):
+def test_the_manuals_recipes_work_on_a_board(board, program, cast_bundle, tmp_path, recipe):
     """A clip stands in for the network camera."""
     for number, photo in enumerate(photos(CAST["beard"], 1, seed=1) * 10):
         Image.fromarray(photo).save(tmp_path / f"{number}.png")
@@ -87,20 +80,22 @@ def test_the_manuals_recipes_work_on_a_board(program, cast_bundle, tmp_path, rec
         [program("ffmpeg"), "-v", "error", "-r", "10", "-i", "%d.png", "clip.mp4"], cwd=tmp_path, check=True
     )
     recipe = re.sub(r"(-rtsp_transport .*)?-i rtsp:\S+", "-re -i clip.mp4", recipe)
-    recipe = recipe.replace("rankeye run family.rkb", shlex.join([*BOARD, "run", str(cast_bundle), "--json"]))
+    recipe = recipe.replace(
+        "rankeye run family.rkb", shlex.join([*board(), "run", str(cast_bundle), "--json"])
+    )
     lines = subprocess.check_output(recipe, shell=True, cwd=tmp_path, stdin=subprocess.DEVNULL).splitlines()
     assert len(lines) == 10 or "--live" in recipe
     assert [found["nearest"] for found in json.loads(lines[-1])["sightings"]] == ["beard"]
 
 
-def test_a_board_reads_pgm_y4m_and_recordings(cast_bundle, tmp_path):
+def test_a_board_reads_pgm_y4m_and_recordings(board, cast_bundle, tmp_path):
     (photo,) = photos(CAST["beard"], 1, seed=1)
     Image.fromarray(photo).save(tmp_path / "a.pgm")
     (tmp_path / "b.y4m").write_bytes(b"YUV4MPEG2 W320 H240 A1:1 Cmono\nFRAME\n" + photo.tobytes())
     subprocess.run(
-        [*BOARD, "record", tmp_path / "a.pgm", tmp_path / "c.rkw", "--sensor", "320x240"], check=True
+        [*board(), "record", tmp_path / "a.pgm", tmp_path / "c.rkw", "--sensor", "320x240"], check=True
     )
-    lines = subprocess.check_output([*BOARD, "run", cast_bundle, tmp_path, "--json"]).splitlines()
+    lines = subprocess.check_output([*board(), "run", cast_bundle, tmp_path, "--json"]).splitlines()
     assert [json.loads(line)["sightings"][0]["nearest"] for line in lines] == ["beard"] * 3
 
 

@@ -12,12 +12,11 @@ from rankeye_tools.commands import inspect
 from rankeye_tools.terminal import printable
 
 RANKEYE = [sys.executable, "-m", "rankeye_tools"]
+MEDIA = ["PIL", "av"]
 
 
-def run_without(modules, *arguments):
-    """The command in a new Python, in which `modules` are not installed."""
-    program = f"import sys; sys.modules.update(dict.fromkeys({modules})); import rankeye_tools.__main__"
-    return subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
+def finished(*command):
+    return subprocess.run(command, capture_output=True, text=True)
 
 
 @pytest.fixture(scope="module")
@@ -57,27 +56,27 @@ def test_even_a_bug_is_one_line_unless_debugging(cli, monkeypatch):
         cli("inspect", "a.rkb")
 
 
-def test_a_missing_extra_is_named(cast_bundle, frames):
+def test_a_missing_extra_is_named(board, cast_bundle, frames):
     for arguments, extra in [(["demo"], "train"), (["run", cast_bundle, frames], "media")]:
-        done = run_without(["numpy", "PIL", "av"], *arguments)
+        done = finished(*board(), *arguments)
         assert (done.returncode, done.stderr.count("\n")) == (1, 1)
         assert f'pip install "rankeye[{extra}]"' in done.stderr
 
 
-def test_a_board_needs_no_extra(cast_bundle):
+def test_a_board_needs_no_extra(board, cast_bundle):
     for arguments in (["inspect", cast_bundle], ["run", "--help"], ["--help"]):
-        assert run_without(["numpy", "PIL", "av", "rankeye_models"], *arguments).returncode == 0
+        assert finished(*board(lacking=["rankeye_models"]), *arguments).returncode == 0
 
 
-def test_pictures_and_video_need_no_numpy(cast_bundle, frames, tmp_path):
+def test_pictures_and_video_need_no_numpy(board, cast_bundle, frames, tmp_path):
     for source, out in [(min(frames.iterdir()), "a.mp4"), (tmp_path / "a.mp4", "b.gif")]:
-        done = run_without(["numpy"], "run", cast_bundle, source, "--save", tmp_path / out)
+        done = finished(*board(having=MEDIA), "run", cast_bundle, source, "--save", tmp_path / out)
         assert (done.returncode, done.stderr) == (0, "") and done.stdout.endswith("nobody\n")
 
 
-def test_a_phones_heic_is_read_by_a_fresh_process(cast_bundle, tmp_path):
+def test_a_phones_heic_is_read_by_a_fresh_process(board, cast_bundle, tmp_path):
     pillow_heif.from_pillow(Image.new("RGB", (64, 64))).save(tmp_path / "a.heic")
-    assert run_without(["numpy"], "run", cast_bundle, tmp_path / "a.heic").stdout.endswith("nobody\n")
+    assert finished(*board(having=MEDIA), "run", cast_bundle, tmp_path / "a.heic").stdout.endswith("nobody\n")
 
 
 def test_a_closed_pipe_ends_it_quietly(cast_bundle, frames):

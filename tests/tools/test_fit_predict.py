@@ -2,7 +2,6 @@ import csv
 import json
 import re
 import subprocess
-import sys
 
 import joblib
 import numpy as np
@@ -187,17 +186,16 @@ def test_a_model_without_names_takes_columns_in_order(cli, parts, tmp_path):
 
 
 @pytest.mark.parametrize("header", ["", "Flow;Speed\n"])
-def test_a_board_answers_each_row_before_the_next_comes(sorter, header):
-    code = "import sys; sys.modules['numpy'] = None; from rankeye_tools.cli import main; sys.exit(main())"
-    command = [sys.executable, "-c", code, "predict", sorter]
+def test_a_board_answers_each_row_before_the_next_comes(board, sorter, header):
+    command = [*board(), "predict", sorter]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
-    ) as board:
-        board.stdin.write(header + "0,1;1000,5\n")
-        assert [board.stdout.readline(), board.stdout.readline()] == ["kind\n", "007\n"]
-        board.stdin.write("5;1000\n")
-        assert board.stdout.readline() == "NA\n"
-    assert board.returncode == 0
+    ) as process:
+        process.stdin.write(header + "0,1;1000,5\n")
+        assert [process.stdout.readline(), process.stdout.readline()] == ["kind\n", "007\n"]
+        process.stdin.write("5;1000\n")
+        assert process.stdout.readline() == "NA\n"
+    assert process.returncode == 0
 
 
 def test_inspect_shows_labels_and_ranges(cli, sorter):

@@ -2,7 +2,6 @@ import json
 import queue
 import signal
 import subprocess
-import sys
 import threading
 
 import pytest
@@ -10,7 +9,6 @@ import pytest
 from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, room, scene
 
 PATIENCE = 15  # seconds; only a failing test waits so long
-BOARD = ["numpy", "PIL", "av", "scipy", "sklearn", "tqdm", "filelock"]  # what a board lacks
 
 
 @pytest.fixture(scope="session")
@@ -61,15 +59,9 @@ class Lines:
 class Command(subprocess.Popen):
     """rankeye in a process of its own, with only what a board has installed."""
 
-    def __init__(self, arguments, encode, listen=True, without=(), **options):
-        hide = f"sys.modules.update(dict.fromkeys({[*BOARD, *without]}))"
+    def __init__(self, command, encode, listen=True, **options):
         super().__init__(
-            [
-                sys.executable,
-                "-c",
-                f"import sys; {hide}; import rankeye_tools.__main__",
-                *map(str, arguments),
-            ],
+            list(map(str, command)),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -95,11 +87,11 @@ class Command(subprocess.Popen):
 
 
 @pytest.fixture
-def start(y4m):
+def start(board, y4m):
     commands = []
 
-    def call(*arguments, **options):
-        commands.append(Command(arguments, y4m, **options))
+    def call(*arguments, without=(), **options):
+        commands.append(Command([*board(lacking=without), *arguments], y4m, **options))
         return commands[-1]
 
     yield call
