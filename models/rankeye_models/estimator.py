@@ -32,6 +32,10 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
     def _expansion(self) -> Expansion:
         raise NotImplementedError
 
+    @property
+    def _precomputed(self) -> bool:
+        return self.kernel in ("precomputed", Precomputed())
+
     def _rows(self, X: ArrayLike) -> Floats:
         rows: Floats = validate_data(self, X, dtype=np.float64, reset=False)
         return rows
@@ -64,7 +68,7 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel in ("precomputed", Precomputed())
+        tags.input_tags.pairwise = self._precomputed
         return tags
 
 

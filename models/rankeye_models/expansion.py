@@ -4,13 +4,14 @@ Estimators predict through it, and `export` turns it into integers.
 """
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_expit, softmax
 
-from rankeye_models.kernels import BATCH_VALUES, Floats, Indices, Kernel, batches
+from rankeye_models.kernels import Floats, Indices, Kernel, bands
 from rankeye_models.svm.open_set import couple
 
 Rule = Literal["value", "sign", "highest", "accepted", "votes"]
@@ -79,15 +80,20 @@ class Expansion:
         winners = np.where(outputs > 0, first, second) + count * np.arange(len(outputs))[:, None]
         return np.bincount(winners.ravel(), minlength=count * len(outputs)).reshape(-1, count)
 
+    def leads(self, outputs: Floats) -> Floats:
+        """The sum of each class's outputs over the others, of shape (rows, classes)."""
+        assert self.classes is not None
+        leads = np.zeros((len(self.classes), len(outputs)))
+        for output, (first, second) in zip(outputs.T, combinations(range(len(leads)), 2), strict=True):
+            leads[first] += output
+            leads[second] -= output
+        return leads.T
+
     def _standing(self, outputs: Floats) -> NDArray[Any]:
         votes = self.votes(outputs)
         if not self.break_ties:
             return votes
-        first, second = np.triu_indices(votes.shape[1], 1)
-        leads = np.zeros(votes.shape)
-        np.add.at(leads.T, first, outputs.T)
-        np.subtract.at(leads.T, second, outputs.T)
-        return np.where(votes == votes.max(axis=1, keepdims=True), leads, -np.inf)
+        return np.where(votes == votes.max(axis=1, keepdims=True), self.leads(outputs), -np.inf)
 
     def probabilities(self, x: Floats) -> Floats:
         """Each class's sigmoid, scaled so that a row sums to 1. With one output, σ(-d) and σ(d)."""
@@ -99,7 +105,7 @@ class Expansion:
         """The predictive standard deviation √(noise + φᵀ covariance φ). φ is the kernel values, then 1."""
         assert self.covariance is not None
         variances = np.zeros(len(x))
-        for part in batches(len(x), max(1, BATCH_VALUES // len(self.covariance))):
+        for part in bands(len(x), len(self.covariance)):
             basis = np.ones((len(x[part]), len(self.covariance)))
             if len(self.vectors):
                 basis[:, :-1] = self.kernel(x[part], self.vectors)

@@ -40,8 +40,7 @@ class Kernel(ABC):
 
     def expand(self, x: Floats, vectors: Floats, weights: Any) -> Floats:
         """self(x, vectors) @ weights, in bounded memory. The weights may be a sparse matrix."""
-        size = max(1, BATCH_VALUES // max(1, len(vectors)))
-        return np.concatenate([self(x[part], vectors) @ weights for part in batches(len(x), size)])
+        return np.concatenate([self(x[part], vectors) @ weights for part in bands(len(x), len(vectors))])
 
     def __add__(self, other: "Kernel | float") -> "Kernel":
         return Sum(self, other if isinstance(other, Kernel) else Constant(other))
@@ -147,7 +146,7 @@ class Gaussian(Kernel):
         """
         scale = np.sqrt(2 * self.gamma * np.asarray(1.0 if self.weights is None else self.weights))
         lifted: Floats = np.empty((len(x), len(centre) + 2), dtype)
-        for part in batches(len(x), 1 + (1 << 15) // len(centre)):
+        for part in bands(len(x), len(centre), 1 << 15):
             z = x[part] - centre
             z *= scale
             lifted[part, :-2] = z
@@ -313,6 +312,11 @@ def named_kernel(kernel: Any, x: Floats, gamma: float | str, degree: int, coef0:
 
 def batches(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def bands(rows: int, columns: int, values: int = BATCH_VALUES) -> Iterator[slice]:
+    """A matrix's rows, about so many values at a time."""
+    return batches(rows, max(1, values // max(1, columns)))
 
 
 def require_finite(values: Floats) -> Floats:

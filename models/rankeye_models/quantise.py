@@ -18,6 +18,7 @@ from rankeye.kernel_machine import (
 )
 from rankeye.vectors import GRID_BITS
 from rankeye_models.kernels import Floats, Gaussian, Kernel, Linear, Polynomial
+from rankeye_models.svm.open_set import require_coupling
 
 FRACTION_BITS = 30
 INPUT_LIMIT = 1 << 15
@@ -102,8 +103,7 @@ def machine_section(
         raise ValueError(f"a term lies outside the {len(margins)} outputs or the {len(vectors)} vectors")
     if not (np.isfinite(weights).all() and np.isfinite(margins).all()):
         raise ValueError("weights and margins must be finite")
-    if not 0 <= coupling <= 1:
-        raise ValueError(f"coupling must be from 0 to 1, not {coupling}")
+    require_coupling(coupling)
 
     terms = np.flatnonzero(weights)
     terms = terms[np.argsort(outputs[terms], kind="stable")]

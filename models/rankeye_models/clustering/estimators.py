@@ -54,7 +54,7 @@ class _Clustering(ClusterMixin, KernelEstimator):  # type: ignore[misc]
             for _ in range(self.n_init):
                 runs.append(self._search(matrix, spread_seeds(matrix, self.n_clusters, random), size, random))
                 bar.next_part()
-                bar.show(sum(run.steps for run in runs), 0)
+                bar.show(steps := sum(run.steps for run in runs), 0)
             best = min(runs, key=lambda run: run.cost)
             weights, self.margins_ = best.weights, best.margins
             if self.centre:  # the same outputs from the plain kernel, which a board can run
@@ -67,7 +67,7 @@ class _Clustering(ClusterMixin, KernelEstimator):  # type: ignore[misc]
             self.labels_ = np.empty(len(rows), np.intp)
             for part in batches(len(rows), self.max_samples):
                 self.labels_[part] = self._expansion().predict(rows[part])
-                bar.show(sum(run.steps for run in runs), part.stop / len(rows))
+                bar.show(steps, part.stop / len(rows))
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:

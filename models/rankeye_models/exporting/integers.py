@@ -28,7 +28,7 @@ class Precision:
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class Coordinates:
     """The expansion's input z becomes the integers (z - zero) · factors, on which `kernel` gives the same."""
 
     zero: Floats
@@ -39,7 +39,7 @@ class Frame:
 def machine_fields(model: Unpacked, x: Floats, z: Floats, precision: Precision) -> dict[str, Any]:
     """A machine bundle's fields, but for the names. `z` is the sample `x` after the model's steps."""
     expansion = model.expansion
-    frame = _frame(expansion, z, precision)
+    coordinates = _coordinates(expansion, z, precision)
     offset = 0.0
     if expansion.rule == "value":  # as a float, a large mean takes no bits from the weights
         offset, expansion = float(expansion.biases[0]), replace(expansion, biases=np.zeros(1))
@@ -51,11 +51,11 @@ def machine_fields(model: Unpacked, x: Floats, z: Floats, precision: Precision) 
         "logistic": expansion.logistic,
         "offset": _packed(offset),
         "noise": _packed(expansion.noise),
-        "scaling": _scaling(model, x, frame, precision.headroom),
-        "machine": _section(expansion, frame, precision.bits),
+        "scaling": _scaling(model, x, coordinates, precision.headroom),
+        "machine": _section(expansion, coordinates, precision.bits),
     }
     if expansion.covariance is not None:
-        fields["spread"] = _section(spread_of(expansion), frame, precision.bits)
+        fields["spread"] = _section(spread_of(expansion), coordinates, precision.bits)
     return fields
 
 
@@ -69,13 +69,13 @@ def spread_of(expansion: Expansion) -> Expansion:
     return Expansion(expansion.kernel, expansion.vectors, root[:-1], root[-1], "highest")
 
 
-def _frame(expansion: Expansion, z: Floats, precision: Precision) -> Frame:
+def _coordinates(expansion: Expansion, z: Floats, precision: Precision) -> Coordinates:
     kernel, vectors = expansion.kernel, expansion.vectors.reshape(-1, z.shape[1])
     low = np.minimum(z.min(axis=0), vectors.min(axis=0, initial=np.inf))
     high = np.maximum(z.max(axis=0), vectors.max(axis=0, initial=-np.inf))
     middle, reach = (low + high) / 2, (high - low) / 2 * precision.headroom
     if isinstance(kernel, Linear):  # any scale of a column can be undone in the weights
-        return Frame(middle, LIMIT / np.where(reach > 0, reach, np.maximum(np.abs(middle), 1)), kernel)
+        return Coordinates(middle, LIMIT / np.where(reach > 0, reach, np.maximum(np.abs(middle), 1)), kernel)
     assert isinstance(kernel, Gaussian | Polynomial)
     zero, stretch = np.zeros_like(middle), np.ones_like(middle)
     if isinstance(kernel, Gaussian):  # it depends only on differences
@@ -86,55 +86,45 @@ def _frame(expansion: Expansion, z: Floats, precision: Precision) -> Frame:
     scale = 1 / max(widest / LIMIT, length / precision.longest)
     gamma = kernel.gamma / scale**2
     scaled = Gaussian(gamma) if isinstance(kernel, Gaussian) else replace(kernel, gamma=gamma)
-    return Frame(zero, scale * stretch, scaled)
+    return Coordinates(zero, scale * stretch, scaled)
 
 
-def _scaling(model: Unpacked, x: Floats, frame: Frame, headroom: float) -> dict[str, Any]:
+def _scaling(model: Unpacked, x: Floats, coordinates: Coordinates, headroom: float) -> dict[str, Any]:
     low, high = x.min(axis=0), x.max(axis=0)
     centres = (low + high) / 2
-    origin = model.transform(centres[None])[0] - frame.zero
+    origin = model.transform(centres[None])[0] - coordinates.zero
     fields: dict[str, Any] = {"columns": len(centres)}
-    gains = model.gain * frame.factors
+    gains = model.gain * coordinates.factors
     if gains.ndim == 1:
         centres = centres - origin / model.gain
         reach = LIMIT / np.maximum(np.abs(gains), LIMIT / FARTHEST)
     else:
         projection, gains = gains, np.maximum(np.abs(gains).max(axis=1), LIMIT / FARTHEST)
         fields["projection"] = (projection / gains[:, None]).astype("<f4").tobytes()
-        fields["origin"] = _packed(origin * frame.factors)
+        fields["origin"] = _packed(origin * coordinates.factors)
         reach = np.maximum(LIMIT / gains, (high - low) / 2 * headroom)
     arrays = {"lows": centres - reach, "highs": centres + reach, "centres": centres, "gains": gains}
     return fields | {key: _packed(values) for key, values in arrays.items()}
 
 
-def _section(expansion: Expansion, frame: Frame, bits: int) -> dict[str, Any]:
-    vectors, biases, grid = expansion.vectors.reshape(-1, len(frame.zero)), expansion.biases, None
-    if isinstance(frame.kernel, Linear):  # each output's vectors add up to one
+def _section(expansion: Expansion, coordinates: Coordinates, bits: int) -> dict[str, Any]:
+    vectors, biases, grid = expansion.vectors.reshape(-1, len(coordinates.zero)), expansion.biases, None
+    if isinstance(coordinates.kernel, Linear):  # each output's vectors add up to one
         normals = dense(expansion.weights.T @ vectors)
-        biases = biases + couple(normals @ frame.zero, expansion.coupling)
-        normals = normals / frame.factors
+        biases = biases + couple(normals @ coordinates.zero, expansion.coupling)
+        normals = normals / coordinates.factors
         sizes = np.abs(normals).max(axis=1) / LIMIT
         stored: Any = np.rint(normals / np.where(sizes > 0, sizes, 1)[:, None])
         weights = csc_array((sizes, (np.arange(len(sizes)),) * 2))
     else:
-        exact = (vectors - frame.zero) * frame.factors
+        exact = (vectors - coordinates.zero) * coordinates.factors
         grid = Grid.through(exact) if bits == 8 and len(exact) else None
         stored = grid.encode(exact) if grid else np.rint(exact)
         rounded = grid.decode(stored).astype(float) if grid else stored
-        weights = _corrected(frame.kernel, exact, rounded, csc_array(expansion.weights, copy=True))
+        weights = _corrected(coordinates.kernel, exact, rounded, csc_array(expansion.weights, copy=True))
     terms = weights.tocoo()
-    return machine_section(
-        stored,
-        frame.kernel,
-        terms.col,
-        terms.row,
-        terms.data,
-        -biases,
-        expansion.coupling,
-        LIMIT,
-        MOST_FRACTION_BITS,
-        grid,
-    )
+    expanded = stored, coordinates.kernel, terms.col, terms.row, terms.data, -biases, expansion.coupling
+    return machine_section(*expanded, input_limit=LIMIT, fraction_bits=MOST_FRACTION_BITS, grid=grid)
 
 
 def _corrected(kernel: Kernel, exact: Floats, rounded: Floats, weights: csc_array) -> csc_array:

@@ -73,7 +73,6 @@ def _split(estimator: Any) -> tuple[list[Any], Expansion]:
     if isinstance(estimator, svm.SVC | svm.NuSVC | svm.SVR | svm.NuSVR | svm.OneClassSVM):
         return [], _libsvm_expansion(estimator)
     if hasattr(estimator, "expansion"):
-        check_is_fitted(estimator)
         return [], estimator.expansion()
     known = "rankeye's estimators, and scikit-learn's SVC, NuSVC, SVR, NuSVR and OneClassSVM"
     raise ExportError(f"cannot export {type(estimator).__name__}; export takes {known}")

@@ -11,16 +11,7 @@ from sklearn.utils.validation import check_array
 
 from rankeye_models.estimator import KernelEstimator, require_several
 from rankeye_models.expansion import Expansion, Rule
-from rankeye_models.kernels import (
-    BATCH_VALUES,
-    Floats,
-    Indices,
-    Kernel,
-    Lookup,
-    batches,
-    require_finite,
-    require_positive,
-)
+from rankeye_models.kernels import Floats, Indices, Kernel, Lookup, bands, require_finite, require_positive
 from rankeye_models.progress import Bar
 from rankeye_models.rvm.evidence import maximise
 from rankeye_models.rvm.likelihoods import Classification, Posterior, Regression, condense
@@ -43,7 +34,7 @@ class _Candidates:
 
     def blocks(self, bar: Bar) -> Iterator[tuple[slice, Floats]]:
         """Some rows, and each function's values on them."""
-        for part in batches(len(self.x), max(1, BATCH_VALUES // len(self.centres))):
+        for part in bands(len(self.x), len(self.centres)):
             values = require_finite(self.kernel(self.x[part], self.centres))
             yield part, np.vstack([values.T, np.ones(len(values))])
             bar.show(0, 0)
@@ -60,7 +51,7 @@ class _RelevanceMachine(KernelEstimator):
     tol: float
     cache_size: float
 
-    def _candidates(self, x: Floats, classes: Indices, fewest: int) -> "_Candidates":
+    def _candidates(self, x: Floats, classes: Indices, fewest: int) -> _Candidates:
         require_positive("tol", self.tol)
         require_positive("cache_size", self.cache_size)
         kernel, x = self._choose_kernel(x)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rankeye_models.kernels import EVERY, Floats, Gram, Indices, batches
+from rankeye_models.kernels import EVERY, Floats, Gram, Indices, bands
 
-BATCH_VALUES = 1 << 24  # computed at once: enough rows for BLAS to reach its speed
+FILL_VALUES = 1 << 24  # computed at once: enough rows for BLAS to reach its speed
 GATHER_VALUES = 1 << 16  # read back at once: few enough to stay in the processor's cache
 COSTLY_COLUMNS = 64  # with fewer, computing a kernel value again is quicker than looking it up
 
@@ -51,11 +51,11 @@ class RowCache:
         slots = self.slot_of[chosen]
         held = slots >= 0
         slots, held_weights = slots[held], weights[held]
-        for part in batches(len(slots), max(1, GATHER_VALUES // size)):
+        for part in bands(len(slots), size, GATHER_VALUES):
             total += np.dot(held_weights[part], self.rows[slots[part]])
         chosen, weights = chosen[~held], weights[~held]
         while len(chosen):
-            count = min(len(chosen), max(1, BATCH_VALUES // size), capacity - self.next_slot)
+            count = min(len(chosen), max(1, FILL_VALUES // size), capacity - self.next_slot)
             total += np.dot(weights[:count], self._compute(chosen[:count]))
             chosen, weights = chosen[count:], weights[count:]
 

@@ -94,13 +94,13 @@ class SVC(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
             for rows, positive in self._contests(np.where(weights > 0, classes, -1)):
                 signs = np.where(classes[rows] == positive, 1.0, -1.0)
                 costs = self.C * weights[rows]
-                machine = separate(gram.subset(rows), signs, costs, self.tol, self.cache_size, bar)
-                warn_unless(machine.converged)
-                used = np.flatnonzero(machine.weights)
+                solution = separate(gram.subset(rows), signs, costs, self.tol, self.cache_size, bar)
+                warn_unless(solution.converged)
+                used = np.flatnonzero(solution.weights)
                 supports.append(rows[used])
-                multipliers.append(machine.weights[used])
-                biases.append((at_half_angle(machine) if self.half_angle else machine).bias)
-                steps.append(machine.steps)
+                multipliers.append(solution.weights[used])
+                biases.append((at_half_angle(solution) if self.half_angle else solution).bias)
+                steps.append(solution.steps)
                 bar.next_part()
 
         terms = np.concatenate(supports)
@@ -126,14 +126,11 @@ class SVC(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         outputs = self._outputs(X)
         if self._rule != "votes":
             return outputs[:, 0] if self._rule == "sign" else outputs
-        count = len(self.classes_)
-        sums = np.zeros((count, len(outputs)))
-        for output, (first, second) in zip(outputs.T, combinations(range(count), 2), strict=True):
-            sums[first] += output
-            sums[second] -= output
-        scores: Floats = self._expansion().votes(outputs) + sums.T / (4 * np.abs(sums.T) + 4)
+        expansion = self._expansion()
+        leads = expansion.leads(outputs)
+        scores: Floats = expansion.votes(outputs) + leads / (4 * np.abs(leads) + 4)
         # A tied vote goes to the first class, so that class's score must be the highest too.
-        scores[np.arange(len(scores)), self._expansion().choose(outputs)] += 0.5
+        scores[np.arange(len(scores)), expansion.choose(outputs)] += 0.5
         return scores
 
     def _expansion(self) -> Expansion:
@@ -208,13 +205,13 @@ class SVR(RegressorMixin, KernelEstimator):  # type: ignore[misc]
         costs = self.C * _row_weights(sample_weight, len(x))
         kernel, x = self._choose_kernel(x)
         with Bar(self.verbose) as bar:
-            machine = regress(kernel.gram(x), targets, costs, self.epsilon, self.tol, self.cache_size, bar)
-        warn_unless(machine.converged)
-        self.support_ = np.flatnonzero(machine.weights)
+            solution = regress(kernel.gram(x), targets, costs, self.epsilon, self.tol, self.cache_size, bar)
+        warn_unless(solution.converged)
+        self.support_ = np.flatnonzero(solution.weights)
         self.support_vectors_ = x[self.support_]
-        self.dual_coef_ = machine.weights[None, self.support_]
-        self.intercept_ = np.array([machine.bias])
-        self.n_iter_ = max(1, machine.steps)
+        self.dual_coef_ = solution.weights[None, self.support_]
+        self.intercept_ = np.array([solution.bias])
+        self.n_iter_ = max(1, solution.steps)
         return self
 
     def _expansion(self) -> Expansion:

@@ -14,7 +14,7 @@ NARROWEST = 1e-5  # a hard margin under this share of the points' spread in feat
 
 
 @dataclass(frozen=True)
-class Machine:
+class Solution:
     weights: Floats  # one for each row; zero except on support vectors
     bias: float
     norm: float  # ‖w‖
@@ -23,14 +23,14 @@ class Machine:
 
 
 def separate(
-    gram: Gram, signs: Floats, costs: Floats, tol: float, cache_size: float, progress: Progress | None = None
-) -> Machine:
+    gram: Gram, signs: Floats, costs: Floats, tol: float, cache_size: float, progress: Progress
+) -> Solution:
     """Minimise ½‖w‖² + Σ costs_i max(0, 1 - signs_i y(x_i))."""
     lower, upper = np.minimum(0, signs * costs), np.maximum(0, signs * costs)
     problem = Problem(gram, np.zeros(len(signs)), lower, upper, -signs, np.array([0, len(signs)]))
     solver = Solver(problem, tol, cache_size, progress)
     if np.isfinite(costs).all():
-        return _machine(solver, solver.run(tol))
+        return _solution(solver, solver.run(tol))
     variance, resolution = gram.variance()
 
     def tolerance() -> float:
@@ -39,7 +39,7 @@ def separate(
             raise ValueError("no hard margin separates the classes: give a finite C, or a narrower kernel")
         return tol
 
-    return _machine(solver, solver.run(tolerance))
+    return _solution(solver, solver.run(tolerance))
 
 
 def regress(
@@ -49,29 +49,29 @@ def regress(
     epsilon: float,
     tol: float,
     cache_size: float,
-    progress: Progress | None = None,
-) -> Machine:
+    progress: Progress,
+) -> Solution:
     """Minimise ½‖w‖² + Σ costs_i max(0, |y(x_i) - targets_i| - epsilon)."""
     edges = np.array([0, len(targets)])
     problem = Problem(gram, np.zeros(len(targets)), -costs, costs, -targets, edges, epsilon=epsilon)
     solver = Solver(problem, tol, cache_size, progress)
-    return _machine(solver, solver.run(tol))
+    return _solution(solver, solver.run(tol))
 
 
-def at_half_angle(machine: Machine) -> Machine:
+def at_half_angle(solution: Solution) -> Solution:
     """Move the boundary midway between the margins along the unit sphere (2.22 of Borer's thesis).
 
     A soft margin may miss the sphere. There is no angle then, and the bias stays.
     """
-    if abs(machine.bias) + 1 > machine.norm:
-        return machine
-    angles = np.arccos((machine.bias + np.array([1, -1])) / machine.norm)
-    return replace(machine, bias=float(machine.norm * np.cos(angles.mean())))
+    if abs(solution.bias) + 1 > solution.norm:
+        return solution
+    angles = np.arccos((solution.bias + np.array([1, -1])) / solution.norm)
+    return replace(solution, bias=float(solution.norm * np.cos(angles.mean())))
 
 
 def _norm(solver: Solver) -> float:
     return float(np.sqrt(max(0.0, solver.alpha @ (solver.gradient - solver.problem.linear))))
 
 
-def _machine(solver: Solver, converged: bool) -> Machine:
-    return Machine(solver.alpha.copy(), -float(solver.levels()[0]), _norm(solver), solver.steps, converged)
+def _solution(solver: Solver, converged: bool) -> Solution:
+    return Solution(solver.alpha.copy(), -float(solver.levels()[0]), _norm(solver), solver.steps, converged)

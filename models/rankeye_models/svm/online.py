@@ -66,13 +66,12 @@ class OnlineRule:
             model.seen[c] += 1
             if self.rate is None:
                 rate = np.minimum(np.maximum(1 / model.seen[c], slowest[c]), nu / 2) / gain
-                model.spreads[c] += (np.abs(decisions) - model.spreads[c]) * np.maximum(
-                    rate, 1 / model.seen[c]
-                )
-                model.margins[c] += rate * model.spreads[c] * (1 - (decisions < 0) / nu)
+                forgetting = np.maximum(rate, 1 / model.seen[c])
+                model.spreads[c] += (np.abs(decisions) - model.spreads[c]) * forgetting
+                unit = model.spreads[c]
             else:
-                rate = np.full(len(c), self.rate)
-                model.margins[c] += rate * (1 - (decisions < 0) / nu)
+                rate, unit = np.full(len(c), self.rate), np.ones(len(c))
+            model.margins[c] += rate * unit * (1 - (decisions < 0) / nu)
             decay = np.ones(count)
             decay[c] -= gain * rate
             kept *= decay

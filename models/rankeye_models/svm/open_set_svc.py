@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rankeye_models.estimator import KernelEstimator, require_count, warn_unless
 from rankeye_models.expansion import Expansion, Rule
-from rankeye_models.kernels import Floats, Indices, Precomputed, require_positive
+from rankeye_models.kernels import Floats, Indices, require_positive
 from rankeye_models.progress import Bar
 from rankeye_models.svm.online import OnlineRule
 from rankeye_models.svm.open_set import (
@@ -191,7 +191,7 @@ class OpenSetSVC(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
 
     def _revise(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Indices, NDArray[Any], OpenSetModel]:
         """The rows, their classes' numbers, all the labels, and a copy of the model to work on."""
-        if self.kernel in ("precomputed", Precomputed()):
+        if self._precomputed:
             raise ValueError("a precomputed kernel knows only the rows of one table: use fit")
         fitted = hasattr(self, "n_iter_")
         x, given = validate_data(self, X, y, dtype=np.float64, reset=not fitted)
@@ -201,9 +201,8 @@ class OpenSetSVC(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
             require_coupling(self.coupling)
             self._choose_kernel(x)
             self.coupling_ = self.coupling
-        model, known = (
-            (self._model, self.classes_) if fitted else (OpenSetModel.empty(x.shape[1]), labels[:0])
-        )
+        known = self.classes_ if fitted else labels[:0]
+        model = self._model if fitted else OpenSetModel.empty(x.shape[1])
         model = model.renumbered(np.searchsorted(labels, known), len(labels))
         return x, np.searchsorted(labels, given), labels, model
 
