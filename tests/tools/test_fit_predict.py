@@ -185,15 +185,15 @@ def test_a_model_without_names_takes_columns_in_order(cli, parts, tmp_path):
     assert out.split()[1:] == list(map(str, Machine.load(tmp_path / "m.rkb").predict_many(X)))
 
 
-@pytest.mark.parametrize("header", ["", "Flow;Speed\n"])
-def test_a_board_answers_each_row_before_the_next_comes(board, sorter, header):
-    command = [*board(), "predict", sorter]
+@pytest.mark.parametrize(("header", "clock"), [("", ""), ("Flow;Speed\n", ""), ("", "08:15:04;")])
+def test_a_board_answers_each_row_before_the_next_comes(board, sorter, header, clock):
+    command = [*board(), "predict", sorter, *["--ignore", "column1"] * bool(clock)]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
     ) as process:
-        process.stdin.write(header + "0,1;1000,5\n")
+        process.stdin.write(header + clock + "0,1;1000,5\n")
         assert [process.stdout.readline(), process.stdout.readline()] == ["kind\n", "007\n"]
-        process.stdin.write("5;1000\n")
+        process.stdin.write(clock + "5;1000\n")
         assert process.stdout.readline() == "NA\n"
     assert process.returncode == 0
 

@@ -56,10 +56,11 @@ def key(name: str) -> str:
     return re.sub(r"[\s_\u200b\ufeff]|(?<=\w)-", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def find_layout(lines: Lines, names: Sequence[str], width: int | None) -> Layout | None:
+def find_layout(lines: Lines, names: Sequence[str], width: int | None, spare: int) -> Layout | None:
     """The header is the line with all the `names` or, failing that, the one above the first row of numbers.
 
-    A row of `width` numbers ends the search at once, since on a stream the next may be long in coming.
+    A row of `width` numbers, and `spare` cells of any kind, ends the search at once: on a stream the next
+    may be long in coming.
     """
     keys = {key(name) for name in names}
     above: list[Layout] = []  # each earlier line, split in each way
@@ -80,7 +81,7 @@ def find_layout(lines: Lines, names: Sequence[str], width: int | None) -> Layout
         if row := _as_numbers(ways, width):
             fitting = [way for way in above if (way.delimiter, way.width) == (row.delimiter, row.width)]
             found = fitting[-1] if fitting else Layout(row.delimiter, [], row.width, n)
-            if not keys or (row.width == width and all(map(is_number, row.header))):
+            if not keys or (row.width - spare == width and sum(map(is_number, row.header)) >= width):
                 return fallback or found
             fallback = fallback or found
         elif line.strip():

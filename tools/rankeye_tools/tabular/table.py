@@ -60,8 +60,7 @@ def open_table(
         except LookupError:
             raise TableError(f"no encoding is called {options.encoding!r}") from None
         whole = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-        mark = {"point": ".", "comma": ","}.get(options.decimal)
-        yield Table(name, Lines(_lines(text, name)), whole, mark, names, width)
+        yield Table(name, Lines(_lines(text, name)), whole, options, names, width)
 
 
 def _lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
@@ -87,12 +86,18 @@ def numbered(n: int) -> str:
 
 class Table:
     def __init__(
-        self, name: str, lines: Lines, whole: bool, mark: str | None, names: Sequence[str], width: int | None
+        self,
+        name: str,
+        lines: Lines,
+        whole: bool,
+        options: argparse.Namespace,
+        names: Sequence[str],
+        width: int | None,
     ) -> None:
         self.name = name
         self.whole = whole  # a file, not a stream
         self._lines = lines
-        layout = find_layout(lines, names, width)
+        layout = find_layout(lines, names, width, len(options.ignore))
         if layout is None:
             raise TableError(f"{name}: it is empty")
         if layout.width > MAX_COLUMNS:
@@ -100,7 +105,8 @@ class Table:
         self._layout = layout
         self.sparse = not layout.delimiter  # libsvm's format
         self.headed = bool(layout.header)
-        self._numbers = Numbers("." if self.sparse else mark, comma_is_usual=layout.delimiter == ";")
+        mark = "." if self.sparse else {"point": ".", "comma": ","}.get(options.decimal)
+        self._numbers = Numbers(mark, comma_is_usual=layout.delimiter == ";")
         if self.sparse:
             self._indices = self._sparse_indices(names, width)
             self.columns = [LIBSVM_LABEL, *map(numbered, self._indices)]
