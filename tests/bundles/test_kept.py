@@ -33,7 +33,9 @@ def test_a_gallery_can_still_be_changed(cli, tmp_path, kind):
     path, name = shutil.copy(KEPT / f"{kind}.rkb", tmp_path), expected(kind)[0]["name"]
     (other,) = set(Recognizer.load(path).names) - {name}
     assert cli("remove", path, other)[0] == 0
-    assert Recognizer.load(path).names == [name]
+    model = Recognizer.load(path)
+    assert model.names == [name]
+    assert model.identify(np.asarray(Image.open(KEPT / f"{kind}.png")), 48)[0].name == name
 
 
 def test_a_frame_that_a_bundle_cannot_take_is_named(cli):

@@ -5,9 +5,10 @@ from operator import mul
 
 from rankeye.bundle import Section
 from rankeye.objects.cutter import Cutter
+from rankeye.objects.spot import whole_frame
 from rankeye.vision.plane import Pyramid, plane_of
-from rankeye.vision.pose import ONE, Pose, crop
-from rankeye_models.objects.empty import empty_fields
+from rankeye.vision.pose import Pose, crop
+from rankeye_models.objects.empty import empty_fields, subject
 from rankeye_sensor import Frame
 from rankeye_tools.capturing import BRIGHT, DARK, Album, Shot, Unfit
 from rankeye_tools.media.grey import around
@@ -15,7 +16,6 @@ from rankeye_tools.media.grey import around
 GLANCE = 32  # pixels on a side of the copy by which views are compared
 AT_REST = 0.995  # its correlation with the last frame's
 SETTLE = 1.0  # seconds in which a camera finds its exposure
-DOMINANT = 4  # a part with so many times the area of any other is the one meant
 
 
 class ObjectAlbum(Album):
@@ -34,8 +34,7 @@ class ObjectJudge:
         """Raises Unfit."""
         pyramid = Pyramid(plane_of(frame.pixels))
         if self.cutter is None:
-            wide, high = pyramid.width * ONE, pyramid.height * ONE
-            last, self._last = self._last, _glance(pyramid, Pose(wide >> 1, high >> 1, wide, 0, 0, high))
+            last, self._last = self._last, _glance(pyramid, whole_frame(pyramid))
             # Without the empty scene, only rest tells that the hand has gone.
             if frame.time is not None and sum(map(mul, last, self._last)) < AT_REST:
                 raise Unfit("moving: let go of the object")
@@ -43,13 +42,12 @@ class ObjectJudge:
         spots = self.cutter.spots(pyramid)
         if not spots:
             raise Unfit("nothing there: put the part in view")
-        areas = sorted(spot.box[2] * spot.box[3] for spot in spots)
-        if len(spots) > 1 and areas[-1] < DOMINANT * areas[-2]:
+        if (spot := subject(spots)) is None:
             raise Unfit("several parts: one at a time")
-        if not spots[0].whole:
+        if not spot.whole:
             raise Unfit("cut off: move the part to the middle, and take your hand away")
-        direction = _glance(spots[0].picture, spots[0].pose)
-        return Shot(around(frame, spots[0].box) if self.cropping else frame, direction)
+        direction = _glance(spot.picture, spot.pose)
+        return Shot(around(frame, spot.box) if self.cropping else frame, direction)
 
 
 class SceneJudge:

@@ -43,10 +43,8 @@ def add_backgrounds(parser: _ActionsContainer) -> None:
 
 
 def wanted(options: Namespace) -> bool:
-    return bool(options.objects or options.whole_frame) or (options.empty, options.backgrounds) != (
-        None,
-        None,
-    )
+    paths = options.empty, options.backgrounds
+    return bool(options.objects or options.whole_frame or paths != (None, None))
 
 
 def train(options: Namespace) -> None:

@@ -10,7 +10,7 @@ from mypy_extensions import i16, i64, u8, u64
 
 from rankeye.bundle import Section
 from rankeye.objects.silhouettes import BLOCK, Silhouette, blobs, differences, light, spread
-from rankeye.objects.spot import Spot
+from rankeye.objects.spot import Spot, whole_frame
 from rankeye.stopwatch import lap
 from rankeye.vision.integers import log2_q8
 from rankeye.vision.plane import Plane, Pyramid
@@ -28,10 +28,8 @@ PEAK: Final = 104
 
 class Cutter:
     def __init__(self, section: Section) -> None:
-        width, height = (
-            section.integer("width", BLOCK, MAX_CELLS),
-            section.integer("height", BLOCK, MAX_CELLS),
-        )
+        width = section.integer("width", BLOCK, MAX_CELLS)
+        height = section.integer("height", BLOCK, MAX_CELLS)
         self.empty = Plane(section.u8s("pixels", width * height), width, height)
         # Any level of a cell's neighbours passes, so that a camera may shake by a cell.
         self.low, self.high = spread(self.empty, False).pixels, spread(self.empty, True).pixels
@@ -80,8 +78,9 @@ def reduced(pyramid: Pyramid, width: i64, height: i64) -> Plane:
     for octave in range(i64(8)):
         if pyramid.width >> octave == width and pyramid.height >> octave == height:
             return pyramid.octave(octave)
-    wide, high = pyramid.width * ONE, pyramid.height * ONE
-    return crop(pyramid, Pose(wide >> 1, high >> 1, wide, 0, 0, high * width // height), width, width, height)
+    pose = whole_frame(pyramid)
+    pose.vy = pose.vy * width // height
+    return crop(pyramid, pose, width, width, height)
 
 
 def size_code(radius: i64) -> vec[i16]:

@@ -3,12 +3,13 @@
 from typing import TYPE_CHECKING, Final
 
 from librt.vecs import vec
-from mypy_extensions import i64
+from mypy_extensions import i16, i64
 
 from rankeye.bundle import Section
 from rankeye.objects.spot import Spot, overlap
 from rankeye.objects.spotter import Spotter
 from rankeye.sighting import SCORE_UNIT
+from rankeye.vectors import wide_dot
 from rankeye.vision.plane import Pyramid
 from rankeye.vision.pose import Pose
 
@@ -24,15 +25,20 @@ CLUTTER: Final = -SCORE_UNIT * 3 // 4  # what a search finds is no object at all
 
 
 class Judged:
-    """A spot and each output's score, in Q24."""
+    """A spot and each output's score, in Q24, at the best of the angles tried so far."""
 
-    def __init__(self, spot: Spot, pose: Pose, scores: vec[i64]) -> None:
+    def __init__(self, spot: Spot) -> None:
         self.spot = spot
-        self.pose = pose
-        self.scores = scores
-        self.best = scores[0]
-        for score in scores:
-            self.best = max(self.best, score)
+        self.pose = spot.pose
+        self.vectors: list[vec[i16]] = []  # one for each angle
+        self.scores = vec[i64]()
+        self.best: i64 = -(1 << 62)
+
+    def distance(self, vector: vec[i16]) -> i64:
+        """Squared, at the nearest angle, in Q8 of the vector's own squared length, rounded down."""
+        least = min([wide_dot(own, own) - 2 * wide_dot(own, vector) for own in self.vectors])
+        length = wide_dot(vector, vector)
+        return ((least + length) << 8) // max(length, i64(1))
 
 
 class Namer:
@@ -50,25 +56,24 @@ class Namer:
         return kept
 
     def _best_angle(self, model: "Recognizer", spot: Spot) -> Judged:
-        best, pose = self._at(model, spot, spot.pose), spot.pose
-        if spot.turns == 1:
-            return best
+        one, pose = Judged(spot), spot.pose
         cos, sin = HALF_TURN if spot.turns == 2 else SIXTEENTH
-        for _turn in range(spot.turns - 1):
+        for _turn in range(spot.turns):
+            self._try(model, one, pose)
             pose = _turned(pose, cos, sin)
-            best = _better(best, self._at(model, spot, pose))
-        for cos, sin in NUDGES:
-            left, right = _turned(best.pose, cos, -sin), _turned(best.pose, cos, sin)
-            best = _better(_better(best, self._at(model, spot, left)), self._at(model, spot, right))
-        return best
+        if spot.turns > 1:
+            for cos, sin in NUDGES:
+                for pose in [_turned(one.pose, cos, -sin), _turned(one.pose, cos, sin)]:
+                    self._try(model, one, pose)
+        return one
 
-    def _at(self, model: "Recognizer", spot: Spot, pose: Pose) -> Judged:
-        return Judged(spot, pose, model.scores(self.spotter.vector(spot, pose)))
+    def _try(self, model: "Recognizer", one: Judged, pose: Pose) -> None:
+        one.vectors.append(self.spotter.vector(one.spot, pose))
+        scores = model.scores(one.vectors[-1])
+        for score in scores:
+            if score > one.best:
+                one.pose, one.scores, one.best = pose, scores, score
 
 
 def _turned(pose: Pose, cos: i64, sin: i64) -> Pose:
     return pose.moved(Pose(0, 0, cos, sin, -sin, cos))
-
-
-def _better(first: Judged, second: Judged) -> Judged:
-    return second if second.best > first.best else first

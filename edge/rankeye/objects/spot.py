@@ -5,7 +5,7 @@ from mypy_extensions import i16, i64, u8
 
 from rankeye.vision.finder import Box
 from rankeye.vision.plane import Pyramid
-from rankeye.vision.pose import Pose
+from rankeye.vision.pose import ONE, Pose
 
 
 class Spot:
@@ -19,6 +19,11 @@ class Spot:
         self.turns: i64 = 1  # how many angles, evenly spread, could be the right one: 1, 2 or 16
         self.weights = vec[u8]()  # how much each feature matters; empty if all do alike
         self.size_code = vec[i16]()  # follows the features, where size tells objects apart
+
+
+def whole_frame(pyramid: Pyramid) -> Pose:
+    wide, high = pyramid.width * ONE, pyramid.height * ONE
+    return Pose(wide >> 1, high >> 1, wide, 0, 0, high)
 
 
 def overlap(a: Box, b: Box) -> i64:

@@ -6,12 +6,12 @@ from mypy_extensions import i16, i64
 from rankeye.bundle import Section
 from rankeye.objects.cutter import SIZES, Cutter
 from rankeye.objects.searches import MAX_SEARCHES, Search
-from rankeye.objects.spot import Spot
+from rankeye.objects.spot import Spot, whole_frame
 from rankeye.vision.describer import Describer, with_length
 from rankeye.vision.detector import Detector
 from rankeye.vision.finder import ANY_SIZE, smallest_level
 from rankeye.vision.plane import Pyramid
-from rankeye.vision.pose import ONE, Pose
+from rankeye.vision.pose import Pose
 
 
 class Spotter:
@@ -39,9 +39,7 @@ class Spotter:
         if detector is not None:
             levels = detector.levels(pyramid, smallest_level(pyramid, min_size), ANY_SIZE)
             return [spot for search in self.searches for spot in search.spots(pyramid, levels)]
-        width, height = pyramid.width, pyramid.height
-        pose = Pose(width * ONE >> 1, height * ONE >> 1, width * ONE, 0, 0, height * ONE)
-        return [Spot(pyramid, pose, (0, 0, width, height))]
+        return [Spot(pyramid, whole_frame(pyramid), (0, 0, pyramid.width, pyramid.height))]
 
     def vector(self, spot: Spot, pose: Pose) -> vec[i16]:
         """The weighted features at one length, from 0 to 127, and then the size code."""

@@ -7,10 +7,10 @@ score. To count parts, count tracks. Scores are Q24.
 from typing import TYPE_CHECKING, Any, Final
 
 from librt.vecs import vec
-from mypy_extensions import i64
+from mypy_extensions import i16, i64
 
 from rankeye.objects.namer import Judged, Namer
-from rankeye.objects.spot import Spot, overlap
+from rankeye.objects.spot import overlap
 from rankeye.sighting import SCORE_UNIT, Sighting, best_first
 from rankeye.stopwatch import lap
 from rankeye.stream import STILL_SEARCH_EVERY, Stream
@@ -24,14 +24,20 @@ PATIENCE: Final = 3  # frames that make a part unknown, or that show another par
 MAX_MISSING: Final = 2  # frames for which a search may miss an object
 UNLIKE: Final = -SCORE_UNIT * 3 // 4  # below this, it is not the part that was named
 SURE: Final = SCORE_UNIT // 2  # from this, a near miss has given way to a known one
+# All strangers score alike, so their looks tell them apart. These are `Judged.distance`s.
+STEADY: Final = 32  # noise and light leave one part within this
+ANOTHER: Final = 64  # two parts are beyond this, unless they differ only in print
 RESTING: Final = 240  # the overlap, in Q8, of a box that has not moved
 BLOCKS: Final = 16  # the `min_size` of the motion test: it then looks at blocks of 4x4 pixels
 
 
 class Part:
-    def __init__(self, spot: Spot, dx: i64, dy: i64) -> None:
-        self.box = spot.box
-        self.whole = spot.whole
+    def __init__(self, one: Judged, dx: i64, dy: i64) -> None:
+        self.box = one.spot.box
+        self.whole = one.spot.whole
+        self.look: vec[i16] = one.vectors[0]  # how it has looked for the last `steady` frames
+        self.steady: i64 = 0
+        self.judged_look = self.look  # and how it looked at its verdict
         self.missing: i64 = 0
         self.sums = vec[i64]()  # of the scores so far, until the verdict
         self.frames: i64 = 0
@@ -41,6 +47,9 @@ class Part:
         self.doubts: i64 = 0  # frames running that contradict the verdict
         self.dx = dx  # its last movement, in half pixels
         self.dy = dy
+
+    def is_other_stranger(self, one: Judged) -> bool:
+        return self.id > 0 and self.score < 0 and one.distance(self.judged_look) > ANOTHER
 
     def distance(self, box: Box) -> i64:
         """From where it is expected, along the worse axis, in half pixels."""
@@ -75,7 +84,7 @@ class PartStream(Stream):
         new, unseen = self.found[:], self.parts[:]
         # On a fast belt the next part may be the nearer, so looks count before distance.
         pairs = [
-            (j.spot.whole and self._differs(p, j), p.distance(j.spot.box), a, b)
+            (j.spot.whole and (self._differs(p, j) or p.is_other_stranger(j)), p.distance(j.spot.box), a, b)
             for a, p in enumerate(unseen)
             for b, j in enumerate(new)
         ]
@@ -88,7 +97,7 @@ class PartStream(Stream):
                 self._follow(part, one)
                 shown.append(part)
         for one in new:
-            self.parts.append(Part(one.spot, self.dx, self.dy))
+            self.parts.append(Part(one, self.dx, self.dy))
             self._weigh(self.parts[-1], one, False)
             shown.append(self.parts[-1])
         for part in unseen:
@@ -114,9 +123,13 @@ class PartStream(Stream):
         """A part that is coming or going at the frame's edge shows too little of itself to count."""
         if not one.spot.whole and not resting:
             return
+        part.steady += 1
+        if one.distance(part.look) > STEADY:
+            part.look, part.steady = one.vectors[0], 1
+        settled = part.steady >= PATIENCE  # a hand that passes looks different on every frame
         if part.id:
             part.doubts = part.doubts + 1 if self._differs(part, one) else 0
-            if part.doubts < PATIENCE:
+            if part.doubts < PATIENCE and not (settled and part.is_other_stranger(one)):
                 return
             part.id, part.frames, part.doubts = 0, 0, 0
         if not part.frames:
@@ -124,7 +137,7 @@ class PartStream(Stream):
         part.frames += 1
         for k in range(len(one.scores)):
             part.sums[k] += one.scores[k]
-        if part.frames >= PATIENCE or self.model.verdict(part.sums)[1] >= 0:
+        if settled or part.frames >= PATIENCE or self.model.verdict(part.sums)[1] >= 0:
             self._decide(part)
 
     def _differs(self, part: Part, one: Judged) -> bool:
@@ -139,7 +152,7 @@ class PartStream(Stream):
 
     def _decide(self, part: Part) -> None:
         part.nearest, total = self.model.verdict(part.sums)
-        part.score = total // part.frames
+        part.score, part.judged_look = total // part.frames, part.look
         self.last_id += 1
         part.id = self.last_id
 

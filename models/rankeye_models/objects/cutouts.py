@@ -42,9 +42,8 @@ def cut_out(view: Any) -> Cutout:
         raise ValueError("it is blank")
     mask = np.ones(picture.shape, bool)
     if np.mean(np.abs(rim - surround) <= PLAIN + surround / 16) > 0.6:
-        solid = ndimage.binary_fill_holes(ndimage.binary_closing(np.pad(differs, 3), iterations=2))[
-            3:-3, 3:-3
-        ]
+        closed = ndimage.binary_closing(np.pad(differs, 3), iterations=2)
+        solid = ndimage.binary_fill_holes(closed)[3:-3, 3:-3]
         labels, _ = ndimage.label(solid)
         areas = np.bincount(labels[solid])
         # Shrinking it by a pixel leaves no rim of the surround.
@@ -79,12 +78,8 @@ def clutter(random: Generator, side: int = 256) -> Bytes:
     """Overlapping rectangles of all sizes and greys, whose edges are spread much as a room's are."""
     picture = np.full((side, side), random.integers(256), np.float32)
     for length in np.sort(4 / random.uniform(0.025, 1, 400))[::-1]:
-        (x, y), (width, height) = (
-            random.integers(-20, side, 2),
-            1 + (random.uniform(0.1, 1, 2) * length).astype(int),
-        )
+        x, y = random.integers(-20, side, 2)
+        width, height = 1 + (random.uniform(0.1, 1, 2) * length).astype(int)
         picture[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)] = random.integers(256)
-    turned = ndimage.rotate(
-        picture, random.choice([0, random.uniform(0, 90)]), reshape=False, order=1, mode="mirror"
-    )
-    return photographed(turned, 1, random)
+    angle = random.choice([0, random.uniform(0, 90)])
+    return photographed(ndimage.rotate(picture, angle, reshape=False, order=1, mode="mirror"), 1, random)

@@ -1,13 +1,15 @@
-"""The empty scene as a bundle keeps it. This needs no numpy, so that a board can capture parts."""
+"""The empty scene as a bundle keeps it, and the part shown in it. A board captures parts, so no numpy."""
 
 from statistics import median_low
 from typing import Any
 
 from rankeye.objects.cutter import reduced
+from rankeye.objects.spot import Spot
 from rankeye.vision.plane import Pyramid, plane_of
 from rankeye.vision.pose import ONE
 
 GRID = 320  # cells, at most, on its longer side
+DOMINANT = 4  # a part with so many times the area of any other is the one meant
 
 
 def empty_fields(frame: Any) -> dict[str, Any]:
@@ -22,3 +24,13 @@ def empty_fields(frame: Any) -> dict[str, Any]:
     pixels = bytes(memoryview(reduced(pyramid, width, height).pixels))
     aspect = round(ONE * high / wide)
     return {"width": width, "height": height, "pixels": pixels, "fill": median_low(pixels), "aspect": aspect}
+
+
+def subject(spots: list[Spot]) -> Spot | None:
+    """The one that is meant, of one or more, or None if that is unclear."""
+    largest, *others = sorted(spots, key=_area, reverse=True)
+    return None if others and _area(largest) < DOMINANT * _area(others[0]) else largest
+
+
+def _area(spot: Spot) -> int:
+    return spot.box[2] * spot.box[3]

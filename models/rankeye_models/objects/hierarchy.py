@@ -139,10 +139,8 @@ def learn_hierarchy(windows: Bytes, most: int = MOST, given_up: float = GIVEN_UP
         rough = np.concatenate([_rough_margins(_products(histograms, batch) * scales) for batch in batches])
         sets = _select(sets, rough, size / 2, most)
         machines = [_one_class(features) for features in _products(histograms, sets) * scales]
-        weights, margins = (
-            np.array([w for w, _ in machines]) * scales.T,
-            np.array([rho for _, rho in machines]),
-        )
+        weights = np.array([w for w, _ in machines]) * scales.T
+        margins = np.array([rho for _, rho in machines])
         sets, weights, margins = sets[margins > 0], weights[margins > 0], margins[margins > 0]
         if not len(sets):
             return

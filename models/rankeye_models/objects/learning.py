@@ -16,12 +16,8 @@ class Learner:
         """`backgrounds` are frames without the objects, which only a boosted search learns from."""
         objects = model.child("objects")
         if bool(objects.fields.get("boosted")) != bool(backgrounds):
-            was = (
-                "without --backgrounds, so it takes none"
-                if backgrounds
-                else "with --backgrounds; give them again"
-            )
-            raise ValueError(f"{model.where}: it was trained {was}")
+            was = "without {}, so it takes none" if backgrounds else "with {}; give them again"
+            raise ValueError(f"{model.where}: it was trained {was.format('--backgrounds')}")
         self.model, self.searcher = model, None
         if objects.has("detector"):
             from rankeye_models.objects.searching import Searcher  # its libraries take a second to load

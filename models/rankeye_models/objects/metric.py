@@ -16,6 +16,7 @@ from rankeye_models.vision.arrays import Floats
 RIDGE = 3e-4  # the variance, at unit length, from which a direction is shrunk
 COPY_WEIGHT = 2  # of the variation between a view's copies, beside that between views
 FINE_GAP = 0.05  # the squared distance between neighbouring views at which fine features count half
+FEW = 3  # so few views lie far apart even in a jig, and must not fade every object's print
 KEPT = 320
 GROUP = 16
 OUTPUT_LENGTH = 360
@@ -29,10 +30,11 @@ def nearest(probes: Floats, views: Floats) -> Floats:
 
 def feature_scales(classes: Sequence[Views], fine: slice) -> Floats:
     """The `fine` features fade where they change too much from one view to the next to be relied on."""
-    scales, gaps = np.ones(classes[0].shape[-1], np.float32), []
-    for views in (directions(views[..., fine]) for views in classes if len(views) > 1 and scales[fine].size):
-        gaps.append(np.median((nearest(views[:, 0], views) + 9 * np.eye(len(views))).min(axis=1)))
-    scales[fine] = 1 / (1 + (np.median(gaps or 0) / FINE_GAP) ** 4)
+    scales, gaps = np.ones(classes[0].shape[-1], np.float32), np.zeros(len(classes))
+    for index, views in enumerate(directions(views[..., fine]) for views in classes):
+        if len(views) > FEW and views.size:
+            gaps[index] = np.median((nearest(views[:, 0], views) + 9 * np.eye(len(views))).min(axis=1))
+    scales[fine] = 1 / (1 + (np.median(gaps) / FINE_GAP) ** 4)
     return scales
 
 

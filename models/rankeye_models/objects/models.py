@@ -17,13 +17,11 @@ OVERALL = PatchLayout(Histograms(floor=7, bins=4, reach=0), scale=96, width=96, 
 MIDDLE = PatchLayout(Histograms(floor=7, saturation=1, reach=0), 96, 56, 56, step=7, power=0.7)
 
 # A search's first level finds objects 24 pixels long, or 48 in the halved frame.
-BOOSTED = WindowLayout(
-    Histograms(saturation=0.6, reach=0), (12, 15, 19), columns=10, rows=10, span=8, margin=4
-)
-PUBLISHED = WindowLayout(
-    Histograms(saturation=0.6, reach=1), (12, 15, 19), columns=10, rows=10, span=8, margin=4
-)
 OUTLINE = Histograms(saturation=0.6, reach=1)
+PUBLISHED, BOOSTED = (
+    WindowLayout(histograms, (12, 15, 19), columns=10, rows=10, span=8, margin=4)
+    for histograms in (OUTLINE, Histograms(saturation=0.6, reach=0))
+)
 ALIGNING = [(PatchLayout(OUTLINE, 20, 24, 24, step=4), 0.0), (PatchLayout(OUTLINE, 28, 28, 28, step=4), 0.0)]
 SEEN = PatchLayout(Histograms(floor=3, saturation=0.6, reach=0), scale=48, width=48, height=48, step=6)
 

@@ -26,7 +26,7 @@ from rankeye_models.objects.cutouts import Cutout, clutter, cut_out, pasted, sce
 from rankeye_models.objects.gallery import COPIES, Learnt
 from rankeye_models.objects.hierarchy import learn_hierarchy
 from rankeye_models.objects.models import ALIGNING, BOOSTED, SEEN
-from rankeye_models.objects.views import Frames
+from rankeye_models.objects.views import Frames, by_file
 from rankeye_models.vision.alignment import Start, fit_aligner
 from rankeye_models.vision.arrays import (
     Bytes,
@@ -64,26 +64,16 @@ class Searcher:
         self.backdrops = given or [clutter(random) for _ in range(24)]
 
     def learn(self, frames: Frames, note: Note) -> Learnt:
-        cutouts, origins = {}, []
-        problems: dict[str, str] = {}
-        for origin, frame in frames:
-            try:
-                cutout = cut_out(frame)
-            except ValueError as error:
-                problems[origin] = str(error)
-            else:
-                cutouts[zlib.crc32(cutout.picture.tobytes())] = cutout
-                origins.append(origin)
-        for origin in sorted(problems.keys() - origins):
-            note(origin, f"not used: {problems[origin]}")
+        found = by_file(frames, cut_out, note)
+        cutouts = {zlib.crc32(each.picture.tobytes()): each for views in found.values() for each in views}
+        origins = [origin for origin, views in found.items() for _ in views]
         # The pictures alone decide the order and the seed, so that their names and place leave no trace.
         random = np.random.default_rng(sorted(cutouts))
         sides = self._sides([cutouts[key] for key in sorted(cutouts)]) if cutouts else []
         learnt = [self._search(side, random) for side in sides]
-        rows = np.array([rows for _, rows in learnt], np.int8).reshape(
-            -1, COPIES * int(self.spotter.dimensions)
-        )
-        return Learnt(rows, origins, [search for search, _ in learnt])
+        rows = np.array([rows for _, rows in learnt], np.int8)
+        searches = [search for search, _ in learnt]
+        return Learnt(rows.reshape(-1, COPIES * int(self.spotter.dimensions)), origins, searches)
 
     def _sides(self, cutouts: list[Cutout]) -> list[list[Cutout]]:
         """From the most typical view on, each side starts at the view that is least like those so far."""

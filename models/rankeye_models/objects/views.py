@@ -1,7 +1,7 @@
 """From a fixed camera's frames of one object to its views."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,16 +11,18 @@ from rankeye.objects.spotter import Spotter
 from rankeye.vision.pose import ONE, crop, upright
 from rankeye_models.gallery.fitting import Views
 from rankeye_models.gallery.review import Note
+from rankeye_models.objects.empty import subject
 from rankeye_models.objects.gallery import COPIES, Learnt
 from rankeye_models.vision.arrays import array_of, picture_of, pyramid_of
 
 Frames = Iterable[tuple[str, Any]]  # each frame, after the file that it came from
+View = TypeVar("View")
 
 # Beside the view itself, three more places of the lattice (thesis 9.2), in pixels of the patch. Each
 # comes with another exposure and some noise, and the half pixels soften its focus.
 SHIFTS = (((2.5, 0.0), 0.7, 0.0), ((0.0, 2.5), 1.0, 1.5), ((-2.0, -2.0), 1.15, 0.0))
 ROOM = 8  # pixels around the patch
-DOMINANT = 4  # a part with so many times the area of any other is the one meant
+NOTHING = "nothing in it differs from the empty scene"
 
 
 def copies(spotter: Spotter, spot: Spot) -> Views:
@@ -39,29 +41,37 @@ def copies(spotter: Spotter, spot: Spot) -> Views:
     return np.concatenate([array_of(vector) for vector in vectors]).astype(np.int8)
 
 
-def fixed_views(model: Section, frames: Frames, note: Note) -> Learnt:
-    """Of a file that shows the part whole, the frames in which it comes or goes are passed over."""
-    spotter = Spotter(model)
-    found: dict[str, list[tuple[bool, Views]]] = {}
+def by_file(frames: Frames, view_of: Callable[[Any], View], note: Note) -> dict[str, list[View]]:
+    """Each file's views. `view_of` raises ValueError, and `note` hears why a file gave none."""
+    found: dict[str, list[View]] = {}
     problems: dict[str, str] = {}
     for origin, frame in frames:
         try:
-            spots = spotter.spots(pyramid_of(frame), 1)
+            view = view_of(frame)
         except ValueError as error:
-            problems[origin] = str(error)
-            continue
-        areas = sorted(spot.box[2] * spot.box[3] for spot in spots)
-        if not spots:
-            problems.setdefault(origin, "nothing in it differs from the empty scene")
-        elif len(spots) > 1 and areas[-1] < DOMINANT * areas[-2]:
-            problems[origin] = "it shows several parts; show one at a time, or take the empty scene again"
+            if origin not in problems or str(error) != NOTHING:  # any clip may start or end empty
+                problems[origin] = str(error)
         else:
-            found.setdefault(origin, []).append((spots[0].whole, copies(spotter, spots[0])))
+            found.setdefault(origin, []).append(view)
     for origin, problem in problems.items():
         if origin not in found:
             note(origin, f"not used: {problem}")
+    return found
+
+
+def fixed_views(model: Section, frames: Frames, note: Note) -> Learnt:
+    """Of a file that shows the part whole, the frames in which it comes or goes are passed over."""
+    spotter = Spotter(model)
+
+    def view_of(frame: Any) -> tuple[bool, Views]:
+        if not (spots := spotter.spots(pyramid_of(frame), 1)):
+            raise ValueError(NOTHING)
+        if (spot := subject(spots)) is None:
+            raise ValueError("it shows several parts; show one at a time, or take the empty scene again")
+        return spot.whole, copies(spotter, spot)
+
     rows, origins = [], []
-    for origin, views in found.items():
+    for origin, views in by_file(frames, view_of, note).items():
         kept = [row for whole, row in views if whole] or [row for _, row in views]
         rows += kept
         origins += [origin] * len(kept)

@@ -147,6 +147,40 @@ def test_a_name_does_not_pass_to_the_part_that_takes_its_place():
     assert list(dict.fromkeys(seen)) == expected
 
 
+@pytest.mark.parametrize("mode", ["whole frame", "cut out"])
+def test_each_stranger_in_a_row_has_its_own_verdict(cutting, mode):
+    """No frame is empty between them, and each is shown in another light and place on every frame."""
+    whole = Learner(whole_frame_model()).bundle({"bolt": in_jig("bolt", 3)})
+    stream, tracks = loaded(whole if mode == "whole frame" else cutting).stream(), []
+    for part in STRANGERS:
+        lying = [lay(EMPTY, [Laid(part, 160 + n % 3, 120)], 1 - n % 2 / 5, 2, n) for n in range(8)]
+        seen = [stream.push(frame) for frame in (in_jig(part, 8) if mode == "whole frame" else lying)]
+        (track,) = {sighting.track for (sighting,) in seen[2:] if sighting.name is None}
+        tracks.append(track)
+    assert tracks == [1, 2, 3, 4]
+
+
+def test_what_passes_over_a_stranger_gives_it_no_second_verdict():
+    stream = loaded(Learner(whole_frame_model()).bundle({"bolt": in_jig("bolt", 3)})).stream()
+    nut = in_jig("nut", 4)
+    hand = [lay(nut[0], [Laid("key", 25 * n, 64, 140, 40 * n)]) for n in range(6)]
+    assert [s.track for frame in nut + hand + nut for s in stream.push(frame)] == [1] * 12
+
+
+@pytest.mark.parametrize("company", [[], ["bracket"], ["bracket", "gear"]])
+def test_print_counts_whatever_else_is_enrolled(company):
+    """Two views of these differ much in their fine features, which once faded for the whole gallery."""
+    model = loaded(Learner(whole_frame_model()).bundle({p: in_jig(p, 2) for p in ["A12", *company]}))
+    assert names(model, in_jig("XYZ", 8, seed=1)) == [None] * 8
+
+
+def test_a_thin_part_is_enrolled_and_not_the_heavier_scrap_beside_it():
+    frame = np.array(EMPTY)
+    frame[40:200, 40:44] = frame[196:200, 40:200] = frame[20:70, 240:290] = 220
+    model = loaded(Learner(cutting_model(EMPTY)).bundle({"wire": [frame]}))
+    assert {s.box[0] < 100: s.name for s in model.identify(frame)} == {True: "wire", False: None}
+
+
 def test_training_says_which_frames_show_no_single_part(cli, folders, tmp_path):
     Image.fromarray(EMPTY).save(tmp_path / "empty.png")
     two = lay(EMPTY, [Laid("bolt", 70, 70), Laid("bolt", 220, 160)])
