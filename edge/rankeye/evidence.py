@@ -23,7 +23,7 @@ ALIKE: Final = 108
 LOST_SCORE: Final = -SCORE_UNIT // 2  # two frames running below this are not of the person named
 # A look-alike, or a face that fades in, passes both tests, and would live on the earlier frames' score.
 # So the means start afresh on the third frame running that is this far from earning the name by itself.
-SLACK: Final = SCORE_UNIT // 25
+SLACK: Final = SCORE_UNIT // 50  # with more, over 1% of strangers' frames would be near enough
 MAX_UNSUPPORTED: Final = 3
 
 

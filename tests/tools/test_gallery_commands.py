@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from PIL import Image
 
 from rankeye import Recognizer, bundle
 from rankeye_models.faces import face_model
+from rankeye_models.gallery.enrolment import Enroller
 from rankeye_models.gallery.fitting import directions
 from rankeye_models.gallery.gallery import MAX_VIEWS, Gallery, thinned
 from rankeye_models.gallery.review import Enrolled, without_misfiled
@@ -122,13 +124,36 @@ def test_a_misfiled_photo_leaves_no_trace(train, drawn, tmp_path):
 
 @pytest.mark.parametrize(
     ("odd", "kept", "said"),
-    [([[0, 100]], 6, "not used"), ([[30, 100]], 7, "may be misfiled"), ([[0, 100], [1, 100]], 8, "")],
+    [
+        ([[0, 100]], 6, "not used"),
+        ([[30, 100]], 6, "not used"),  # as like them as a stranger at the same camera often is
+        ([[50, 100]], 7, ""),
+        ([[0, 100], [1, 100]], 8, ""),
+    ],
 )
 def test_a_lone_photo_like_no_other_is_left_out(odd, kept, said):
     views, notes = np.array([[100, n] for n in range(6)] + odd, np.int8), []
     found = {"Ann": Enrolled(views, list(map(str, range(len(views)))))}
     assert len(without_misfiled(found, {}, lambda _, note: notes.append(note))["Ann"].views) == kept
     assert "".join(notes).partition(":")[0] == said
+
+
+def test_a_photo_that_is_added_on_its_own_is_trusted_further():
+    known, notes = {"Ann": np.array([[100, n] for n in range(6)], np.int8)}, []
+    found = {"Ann": Enrolled(np.array([[30, 100]], np.int8), ["dusk.jpg"])}
+    assert len(without_misfiled(found, known, lambda _, note: notes.append(note))["Ann"].views) == 1
+    assert notes[0].startswith("may be misfiled")
+
+
+def test_strangers_at_the_same_camera_are_left_out(shared):
+    enroller, kept = Enroller(face_model()), []
+    folders = sorted(path for path in (shared / "faces96").iterdir() if path.is_dir())[:41]
+    people = [[np.asarray(Image.open(path)) for path in sorted(each.iterdir())[:4]] for each in folders]
+    for own, (stranger, *_) in pairwise(people):
+        samples = [enroller.look(str(n), frame) for n, frame in enumerate([stranger, *own])]
+        found = {"Ann": enroller.choose(samples, print)}
+        kept += without_misfiled(found, {}, print)["Ann"].origins
+    assert kept.count("0") <= 1 and len(kept) >= 0.97 * 4 * 40
 
 
 def test_of_two_photos_that_disagree_neither_is_dropped(cli, tmp_path):

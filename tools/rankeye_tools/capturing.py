@@ -16,12 +16,13 @@ SOUGHT = 24  # pixels; faces are looked for below the width that is kept, to say
 NEAR = 48  # pixels, or a quarter of the picture's shorter side if that is less
 DOMINANT = 2  # a face so many times as wide as any other is the subject
 DARK, BRIGHT = 35, 235  # mean grey levels
+GLARE = 200  # a face with this mean has lost as much to clipping as the darkest kept has to noise
 DETAIL = 56  # pixels across a face at which its sharpness is judged
 SHARP = 1.4  # nine in ten faces fall below it once smeared by a tenth of their width
 
 SAME_VIEW = 0.93  # cosines; noise alone leaves a view at about 0.95 of itself
 FAR_VIEW = 0.7
-SAME_PERSON = 0.15
+SAME_PERSON = 0.4  # someone else at the same camera is above it on about one frame in fifty
 PAUSE = 0.3  # seconds between views, unless they are far apart
 
 
@@ -44,7 +45,7 @@ class FaceJudge:
         pyramid, side = Pyramid(plane), min(plane.width, plane.height)
         poses = self.finder.find(pyramid, max(SOUGHT, side // SOUGHT))
         if not poses:
-            _check_light(plane)
+            _check_light(plane, BRIGHT)
             raise Unfit("no face: look at the camera")
         pose, *others = sorted(poses, key=lambda pose: -pose.size())
         if others and pose.size() < DOMINANT * others[0].size():
@@ -52,7 +53,7 @@ class FaceJudge:
         width, box = pose.size() // ONE, self.finder.box(pyramid, pose)
         scale = min(width, DETAIL)
         middle = crop(pyramid, pose, scale, scale * 6 // 7, scale * 6 // 7)
-        _check_light(middle)
+        _check_light(middle, GLARE)
         if width < min(NEAR, side // 4):
             raise Unfit("too far: come closer")
         if 10 * box[2] < 9 * width:
@@ -106,10 +107,10 @@ def sharpness(plane: Plane) -> float:
     return min(ratios)
 
 
-def _check_light(plane: Plane) -> None:
+def _check_light(plane: Plane, brightest: int) -> None:
     sample = bytes(memoryview(plane.pixels))[:: plane.width * plane.height // 4096 | 1]
     mean = sum(sample) / len(sample)
     if mean < DARK:
         raise Unfit("too dark: add light from the front")
-    if mean > BRIGHT:
+    if mean > brightest:
         raise Unfit("too bright: turn away from the light")

@@ -60,9 +60,8 @@ class Gallery:
     def read(cls, section: Section) -> Self:
         """The gallery of a trained bundle."""
         recognizer, kept = Recognizer(section), section.child("gallery")
-        model = Section(
-            {key: part for key, part in section.fields.items() if key not in FITTED}, section.where
-        )
+        fields = {key: part for key, part in section.fields.items() if key not in FITTED}
+        model = Section(fields, section.where)
         names, classes, dimensions = recognizer.names, recognizer.machine.outputs, cls(model).dimensions
         counts = np.array(kept.numbers("counts", "H", classes), int)
         kept.require(bool(counts.all()) and len(set(names)) == len(names), "a class is empty or named twice")
@@ -86,9 +85,8 @@ class Gallery:
         names = sorted(self.named)  # so that the order of enrolment leaves no trace
         classes = [self.named[name] for name in names] + self.refused
         if not names or len(classes) > MAX_CLASSES:
-            raise ValueError(
-                f"a bundle holds 1 to {MAX_CLASSES} individuals, not {len(classes) if names else 0}"
-            )
+            count = len(classes) if names else 0
+            raise ValueError(f"a bundle holds 1 to {MAX_CLASSES} individuals, not {count}")
         fit, margins, seen, sections = self._fit(classes)
         machine = open_set_section(
             fit.vectors, fit.labels, fit.multipliers, fit.kernel.gamma, COUPLING, margins + fit.unrelated

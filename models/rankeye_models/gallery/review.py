@@ -1,7 +1,7 @@
 """Keeping out what would spoil a gallery: a passer-by in a clip, a misfiled photo, two names for one face.
 
-A single view of someone else is enough to give them the name, so a clear case is left out. A doubtful one
-is only pointed out, as it may be just the view in other light that the gallery needs.
+A single view of someone else is enough to give them the name, so a file that could well be a stranger's is
+left out. It may instead be just the view in other light that the gallery needs, so its owner is told.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -13,14 +13,16 @@ from numpy.typing import NDArray
 from rankeye_models.gallery.fitting import Views, directions
 from rankeye_models.vision.arrays import Floats
 
-# Cosines. Two individuals are near 0, one on two days is near 0.5, and one within a clip is near 0.8.
-UNRELATED = 0.15
+# Cosines. Two people are near 0, or 0.15 at one camera. One person is near 0.45 in two web photos, and near
+# 0.8 within a sitting. The shares below are of LFW, Faces94, Faces96 and the London set.
+UNRELATED = 0.15  # one photo in a hundred is below this to the mean of the person's others
 ALIKE = 0.22  # from here, a face may be the one in another photo
-RELATED = 0.4
+SAME_CAMERA = 0.4  # one stranger in a hundred reaches this by sharing the light and the lens
+RELATED = 0.45
 TWINS = 0.6
 LEAD = 0.1  # by how much the likest must beat the next, to be clearly the one
 DOMINANT = 2  # failing that, a face so many times as wide or as frequent as any other is the subject
-WITNESSES = 3  # other files that it takes to leave one out for being unlike them
+OUTLIER = 0.55  # a file is unlike the rest below this share of their likeness to each other
 
 Note = Callable[[str, str], None]  # a file, and what its owner should know about it
 
@@ -55,10 +57,8 @@ def without_passers_by(found: Enrolled, known: Views, note: Note) -> Enrolled:
         if not subject.any():
             note(files[place], "not used: it shows several people, and it is unclear which is meant; trim it")
         elif not subject.all():
-            note(
-                files[place],
-                f"not used in {(~subject).sum():,} of {len(rows):,} frames: it looks like another",
-            )
+            frames = f"{(~subject).sum():,} of {len(rows):,} frames"
+            note(files[place], f"not used in {frames}: it looks like another")
     return found.only(kept)
 
 
@@ -106,30 +106,48 @@ def without_misfiled(
         peers = np.concatenate([each, directions(np.array(earlier).reshape(-1, each.shape[1]))])
         rivals = each @ centres.T
         rivals[:, names.index(name)] = -1
-        kept, total, count = np.ones(len(peers), bool), peers.sum(axis=0), len(peers)
-        usual = float(np.median(peers @ directions(total)))
+        kept, rival = np.ones(len(peers), bool), rivals.max(axis=1)
+        own = _to_the_rest(peers)
         # The worst first, so that a sound file is not judged by a misfiled one.
-        for place in np.argsort(np.einsum("ij,ij->i", each, total - each) / count - rivals.max(axis=1)):
-            if count < 2:
-                break
-            own, rival = each[place] @ directions(total - each[place]), rivals[place].max()
-            if rival > max(own, RELATED):
-                doubt = f"it looks more like {names[rivals[place].argmax()]} than like {name}"
-                clear = rival > own + 2 * LEAD
-            elif own < max(UNRELATED, usual * RELATED):
-                nearest = np.sort(peers[kept] @ each[place])[-2]
-                if own >= UNRELATED and nearest >= RELATED:
-                    continue
-                doubt = f"it does not look like the other views of {name}"
-                clear = count > WITNESSES and own < UNRELATED and nearest < ALIKE
-                doubt += "; if it is right, give another like it too" if clear else ""
-            else:
+        for place in np.argsort(own[: len(files)] - rival):
+            if kept.sum() < 2 or own[place] >= max(rival[place], SAME_CAMERA):
                 continue
-            note(files[place], f"{'not used' if clear else 'may be misfiled'}: {doubt}")
+            rest = peers[kept & (np.arange(len(peers)) != place)]
+            doubt, clear = _unlike(each[place], rest, name, chosen=len(files) == 1)
+            if rival[place] > max(own[place], RELATED):
+                doubt = f"it looks more like {names[rivals[place].argmax()]} than like {name}"
+                clear = clear or rival[place] > own[place] + 2 * LEAD
+            if doubt:
+                note(files[place], f"{'not used' if clear else 'may be misfiled'}: {doubt}")
             if clear:
-                kept[place], total, count = False, total - each[place], count - 1
+                kept[place] = False
+                own[kept] = _to_the_rest(peers[kept])
         sound[name] = enrolled.only(kept[file_of])
     return sound
+
+
+def _to_the_rest(faces: Floats) -> Floats:
+    """Each face's likeness to the mean of the others."""
+    return np.asarray(np.einsum("ij,ij->i", faces, directions(faces.sum(axis=0) - faces)))
+
+
+def _unlike(face: Floats, rest: Floats, name: str, chosen: bool) -> tuple[str, bool]:
+    """What is wrong with a file beside the rest, if anything, and whether to leave it out.
+
+    One that was `chosen`, by being added on its own, is often the very view that the gallery did not know.
+    """
+    likeness, witnessed = face @ directions(rest.sum(axis=0)), len(rest) > 1
+    usual = np.median(_to_the_rest(rest)) if witnessed else RELATED
+    if likeness >= np.clip(OUTLIER * usual, UNRELATED, SAME_CAMERA):
+        return "", False
+    doubt = f"it does not look like the other views of {name}"
+    if (rest @ face).max() >= RELATED:  # it may be of another sitting
+        return doubt if likeness < UNRELATED else "", False
+    if witnessed and likeness < UNRELATED:
+        return f"{doubt}; if it is right, give another like it too", True
+    if witnessed and not chosen:
+        return f"{doubt}; if it is right, give it to rankeye add on its own", True
+    return doubt, False
 
 
 def _centres(individuals: Iterable[Views]) -> Floats:

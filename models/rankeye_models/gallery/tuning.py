@@ -47,14 +47,13 @@ def _splits(individuals: Sequence[Enrolled]) -> Iterator[_Split]:
     for turn in range(SPLITS):
         classes: list[Views] = []
         probes, truth = [], []
-        for index, (views, origins) in enumerate(individuals):
+        for index, found in enumerate(individuals):
+            views, (files, file_of, _) = found.views, found.by_file()
             if index % min(SPLITS, len(individuals)) == turn % len(individuals):
                 held, label = np.ones(len(views), bool), -1
             else:
-                order = {origin: place for place, origin in enumerate(dict.fromkeys(origins))}
-                parts = min(SPLITS, len(order))
-                part = np.array([order[origin] * parts // len(order) for origin in origins])
-                held, label = (part == turn % parts) & (parts > 1), len(classes)
+                parts = min(SPLITS, len(files))
+                held, label = (file_of * parts // len(files) == turn % parts) & (parts > 1), len(classes)
                 classes.append(thinned(views[~held]))
             probes.append(thinned(views[held]))
             truth += [label] * len(probes[-1])

@@ -9,6 +9,8 @@ import pytest
 from PIL import Image
 from scipy.ndimage import uniform_filter1d
 
+from rankeye_sensor import Frame
+from rankeye_tools.capturing import Album, Shot, Unfit
 from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, room, scene
 
 
@@ -47,6 +49,7 @@ def test_the_round_trip_from_a_board(start, cli, sitting, views, tmp_path):
         ("too dark", lambda views: views["beard"] // 8),
         ("too dark", lambda views: views["empty"] // 8),
         ("too bright", lambda views: views["empty"] // 16 + 240),
+        ("too bright", lambda views: (255 * (views["beard"] / 255) ** 0.2).astype(np.uint8)),
         ("too far", lambda views: scene(room(), [(Face(CAST["beard"]), Pose(160, 100, 17))])),
         ("several faces", lambda views: views["both"]),
         ("blurred", lambda views: uniform_filter1d(views["beard"], 9, axis=1)),
@@ -58,6 +61,13 @@ def test_it_says_what_is_wrong_and_shows_it(cli, views, tmp_path, problem, spoil
     assert status == 1 and out.startswith(problem) and problem in err
     assert os.listdir(tmp_path / "out") == [".refused.pgm"]
     assert np.array_equal(Image.open(tmp_path / "out" / ".refused.pgm"), spoil(views))
+
+
+def test_someone_else_at_the_same_camera_is_not_kept():
+    album, frame = Album(), Frame(memoryview(b""), "camera", (0, 0))
+    assert album.admit(Shot(frame, [1, 0]))
+    with pytest.raises(Unfit, match="the same person"):
+        album.admit(Shot(frame, [0.28, 0.96]))
 
 
 def test_someone_who_keeps_still_is_saved_once_and_may_stop(start, views, tmp_path):
