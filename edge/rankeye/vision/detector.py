@@ -6,7 +6,7 @@ Only octaves are real pictures. The levels between them pool the same cells at l
 from typing import Final
 
 from librt.vecs import append, vec
-from mypy_extensions import i32, i64
+from mypy_extensions import i32, i64, u64
 
 from rankeye.bundle import Section
 from rankeye.stopwatch import lap
@@ -14,11 +14,9 @@ from rankeye.vision.histograms import Binning, Cells, Lattice, pool
 from rankeye.vision.logarithms import Normaliser
 from rankeye.vision.plane import Pyramid
 from rankeye.vision.pose import ONE, Pose, same_object, upright
-from rankeye.vision.product_tests import ProductTest, Windows
+from rankeye.vision.product_tests import Cascade, Windows
 from rankeye.vision.splines import Spline
 
-MAX_TESTS: Final = 4096
-MAX_LOOKUPS: Final = 1 << 15  # entries that all tests together read in one window
 MAX_DENSITY: Final = 16  # bytes for each pixel, of the cells and also of an octave's lattices
 MAX_HITS: Final = 8192  # windows in a level; the surest are kept
 MAX_VOTES: Final = 1 << 14  # of one window, so that a candidate's sums stay below 2^62
@@ -83,14 +81,8 @@ class Detector:
         self.tests = self.read_tests(section)
         self.threshold: i64 = section.integer("threshold", -(1 << 24), 1 << 24)
 
-    def read_tests(self, section: Section) -> list[ProductTest]:
-        tests = [
-            ProductTest(test, self.columns, self.rows, self.binning.bins)
-            for test in section.children("tests", MAX_TESTS)
-        ]
-        lookups = sum([test.factors * self.binning.bins for test in tests])
-        section.require(lookups <= MAX_LOOKUPS, f"the tests read more than {MAX_LOOKUPS} entries")
-        return tests
+    def read_tests(self, section: Section) -> Cascade:
+        return Cascade(section, self.columns, self.rows, self.binning.bins)
 
     def size(self, spline: Spline, octave: i64) -> i64:
         """The width of the objects that a level finds best, in Q12 pixels."""
@@ -106,7 +98,6 @@ class Detector:
     def levels(self, pyramid: Pyramid, smallest: i64, largest: i64) -> list[Level]:
         """The levels for objects whose best width is from `smallest` to `largest` Q12 pixels."""
         largest = min(largest, 2 * ONE * max(pyramid.width, pyramid.height))
-        self.binning.fetch()
         levels: list[Level] = []
         octave: i64 = 0
         while min(pyramid.width, pyramid.height) >> octave > 2:
@@ -129,18 +120,14 @@ class Detector:
         """The windows that pass every test."""
         return self.scan_with(lattice, self.tests)
 
-    def scan_with(self, lattice: Lattice, tests: list[ProductTest]) -> Windows:
+    def scan_with(self, lattice: Lattice, tests: Cascade) -> Windows:
         across, down = lattice.columns - self.columns + 1, lattice.rows - self.rows + 1
         starts = vec[i32]([0] * (across * down))
         node = lattice.bins * 8
         for column in range(across):
-            for row in range(down):
-                starts[column * down + row] = i32((column * lattice.rows + row) * node)
+            _count_from(i32(column * lattice.rows * node), i32(node), starts, u64(column * down), u64(down))
         windows = Windows(starts)
-        for test in tests:
-            if not windows.count:
-                break
-            test.run(lattice, windows)
+        tests.run(lattice, windows)
         return windows
 
     def detect(self, pyramid: Pyramid, smallest: i64, largest: i64) -> list[Candidate]:
@@ -148,9 +135,7 @@ class Detector:
         levels = self.levels(pyramid, smallest, largest)
         return self.candidates(levels, self.tests, self.threshold, MAX_CANDIDATES)
 
-    def candidates(
-        self, levels: list[Level], tests: list[ProductTest], threshold: i64, most: i64
-    ) -> list[Candidate]:
+    def candidates(self, levels: list[Level], tests: Cascade, threshold: i64, most: i64) -> list[Candidate]:
         poses: list[Pose] = []
         scores = vec[i64]()
         for level in levels:
@@ -170,6 +155,16 @@ class Detector:
             owner.add(pose, min(score - threshold + 1, i64(MAX_VOTES)))
         lap("detect")
         return candidates
+
+
+def _count_from(value: i32, step: i32, out: vec[i32], k: u64, n: u64) -> None:
+    end = k + n
+    if end > u64(len(out)):
+        raise ValueError("lengths differ")
+    while k < end:
+        out[i64(k)] = value
+        value += step
+        k += 1
 
 
 def _owner(candidates: list[Candidate], pose: Pose) -> Candidate | None:

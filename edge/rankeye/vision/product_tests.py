@@ -8,15 +8,18 @@ of 0 and 1. Boosted tests have one bin.
 
 from typing import Final
 
-from librt.vecs import append, vec
-from mypy_extensions import i8, i32, i64, u8, u32
+from librt.vecs import append, extend, vec
+from mypy_extensions import i8, i16, i32, i64, u8, u32, u64
 
 from rankeye.bundle import Section
 from rankeye.vision.histograms import Lattice
 from rankeye.vision.integers import clamp
 
+MAX_TESTS: Final = 4096
 MAX_FACTORS: Final = 16
+MAX_LOOKUPS: Final = 1 << 15  # entries that all tests together read in one window
 STEPS: Final = 16  # entries in a test's table
+LAST: Final = STEPS - 1
 NO_WEIGHT: Final = -32768  # the logarithm of zero
 
 # 16 log2(1 + 2^(-d/16)), rounded, is the number of these that exceed d: what the smaller of two terms,
@@ -59,66 +62,98 @@ class Windows:
         return count
 
 
-class ProductTest:
-    def __init__(self, section: Section, columns: i64, rows: i64, bins: i64) -> None:
-        self.factors: i64 = section.integer("factors", 1, MAX_FACTORS)
-        self.entries = section.u8s("entries", 3 * self.factors)  # column, row and direction of each
-        for at in range(i64(0), 3 * self.factors, 3):
-            column, row, direction = self.entries[at], self.entries[at + 1], self.entries[at + 2]
-            if i64(column) >= columns or i64(row) >= rows or direction >= 8:
-                raise section.error("an entry lies outside the window")
-        self.log_weights = section.i16s("log_weights", bins)
-        self.low: i64 = section.integer("low", -(1 << 16), 1 << 16)
-        self.shift: i64 = section.integer("shift", 0, 8)
-        self.table = section.i8s("table", STEPS)
-        self.bound: i32 = section.integer("bound", -(1 << 24), 1 << 24)
+class Cascade:
+    """A section's tests, in order. Each field is one array for all, so that few reads miss the cache."""
 
-    def offset(self, factor: i64, lattice: Lattice) -> i64:
+    def __init__(self, section: Section, columns: i64, rows: i64, bins: i64) -> None:
+        self.firsts = vec[i32]([0])  # test t has the factors from firsts[t] up to firsts[t + 1]
+        self.entries = vec[u8]()  # each factor's column, row and direction
+        self.log_weights = vec[i16]()
+        self.lows = vec[i32]()
+        self.shifts = vec[i32]()
+        self.tables = vec[i8]()
+        self.bounds = vec[i32]()
+        for test in section.children("tests", MAX_TESTS):
+            entries = test.u8s("entries", 3 * test.integer("factors", 1, MAX_FACTORS))
+            for at in range(i64(0), len(entries), 3):
+                if i64(entries[at]) >= columns or i64(entries[at + 1]) >= rows or entries[at + 2] >= 8:
+                    raise test.error("an entry lies outside the window")
+            self.entries = extend(self.entries, entries)
+            self.firsts = append(self.firsts, i32(len(self.entries) // 3))
+            self.log_weights = extend(self.log_weights, test.i16s("log_weights", bins))
+            self.lows = append(self.lows, test.integer("low", -(1 << 16), 1 << 16))
+            self.shifts = append(self.shifts, test.integer("shift", 0, 8))
+            self.tables = extend(self.tables, test.i8s("table", STEPS))
+            self.bounds = append(self.bounds, test.integer("bound", -(1 << 24), 1 << 24))
+        lookups = i64(self.firsts[-1]) * bins
+        section.require(lookups <= MAX_LOOKUPS, f"the tests read more than {MAX_LOOKUPS} entries")
+
+    def run(self, lattice: Lattice, windows: Windows) -> None:
+        """Leave only the windows that pass every test."""
+        for test in range(len(self.bounds)):
+            if not windows.count:
+                break
+            if lattice.bins == 1 and self.firsts[test + 1] - self.firsts[test] == 3:
+                self._run_triple(test, lattice, windows)
+            else:
+                self._run_any(test, lattice, windows)
+
+    def _offset(self, factor: i64, lattice: Lattice) -> i64:
         """From a window's first entry to this factor's entry in bin 0."""
         node = i64(self.entries[3 * factor]) * lattice.rows + i64(self.entries[3 * factor + 1])
         return node * lattice.bins * 8 + i64(self.entries[3 * factor + 2])
 
-    def run(self, lattice: Lattice, windows: Windows) -> None:
-        if lattice.bins == 1 and self.factors == 3:
-            self._run_triple(lattice, windows)
-            return
-        offsets = vec[i64]([self.offset(factor, lattice) for factor in range(self.factors)])
+    def _run_any(self, test: i64, lattice: Lattice, windows: Windows) -> None:
+        first, end = i64(self.firsts[test]), i64(self.firsts[test + 1])
+        offsets = vec[i64]([self._offset(factor, lattice) for factor in range(first, end)])
+        weights = self.log_weights[test * lattice.bins : (test + 1) * lattice.bins]
+        low, shift, bound = i64(self.lows[test]), i64(self.shifts[test]), self.bounds[test]
         kept: i64 = 0
         for k in range(windows.count):
             start = windows.starts[k]
-            value = self.weighted_sum(lattice, i64(start), offsets)
-            score = windows.scores[k] + i32(self.table[clamp((value - self.low) >> self.shift, 0, STEPS - 1)])
-            if score >= self.bound:
+            step = clamp(
+                (_weighted_sum(lattice.entries, i64(start), offsets, weights) - low) >> shift, 0, LAST
+            )
+            score = windows.scores[k] + i32(self.tables[test * STEPS + step])
+            if score >= bound:
                 windows.starts[kept], windows.scores[kept] = start, score
                 kept += 1
         windows.count = kept
 
-    def weighted_sum(self, lattice: Lattice, start: i64, offsets: vec[i64]) -> i64:
-        """16 log2 of 9.6's scalar product. Each bin after the first can add an error of a half."""
-        logs = lattice.entries
-        total: i64 = 2 * NO_WEIGHT
-        for weight in self.log_weights:
-            term = i64(weight)
-            for offset in offsets:
-                term += i64(logs[start + offset])
-            gap = max(term - total, total - term)
-            total = max(term, total) + i64(CARRIES[min(gap, len(CARRIES) - 1)])
-            start += 8
-        return total
-
-    def _run_triple(self, lattice: Lattice, windows: Windows) -> None:
-        """`run` for the boosted tests, with no branch for the processor to mispredict, in 32 bits."""
-        logs, starts, scores = lattice.entries, windows.starts, windows.scores
-        table: vec[i8] = self.table
-        a, b, c = u32(self.offset(0, lattice)), u32(self.offset(1, lattice)), u32(self.offset(2, lattice))
-        low, shift, bound = i32(self.low) - i32(self.log_weights[0]), i32(self.shift), self.bound
-        if len(table) != STEPS or len(starts) != len(scores):
+    def _run_triple(self, test: i64, lattice: Lattice, windows: Windows) -> None:
+        """The same for the boosted tests, with no branch for the processor to mispredict, in 32 bits."""
+        logs, tables, starts, scores = lattice.entries, self.tables, windows.starts, windows.scores
+        first, table, count = i64(self.firsts[test]), u32(test * STEPS), u64(windows.count)
+        a, b = u32(self._offset(first, lattice)), u32(self._offset(first + 1, lattice))
+        c = u32(self._offset(first + 2, lattice))
+        low, shift, bound = (
+            self.lows[test] - i32(self.log_weights[test]),
+            self.shifts[test],
+            self.bounds[test],
+        )
+        if count > u64(len(starts)) or len(starts) != len(scores):
             raise ValueError("lengths differ")
         kept: u32 = 0
-        for k in range(windows.count):
-            start = u32(starts[k])
+        k: u64 = 0
+        while k < count:
+            start = u32(starts[i64(k)])
             value = i32(logs[i64(start + a)]) + i32(logs[i64(start + b)]) + i32(logs[i64(start + c)])
-            score = scores[k] + i32(table[i64(min(max((value - low) >> shift, i32(0)), i32(STEPS - 1)))])
+            step = u32(min(max((value - low) >> shift, i32(0)), i32(LAST)))
+            score = scores[i64(k)] + i32(tables[i64(table + step)])
             starts[i64(kept)], scores[i64(kept)] = i32(start), score
             kept += u32(1 + ((score - bound) >> 31))
+            k += 1
         windows.count = i64(kept)
+
+
+def _weighted_sum(logs: vec[u8], start: i64, offsets: vec[i64], log_weights: vec[i16]) -> i64:
+    """16 log2 of 9.6's scalar product. Each bin after the first can add an error of a half."""
+    total: i64 = 2 * NO_WEIGHT
+    for weight in log_weights:
+        term = i64(weight)
+        for offset in offsets:
+            term += i64(logs[start + offset])
+        gap = max(term - total, total - term)
+        total = max(term, total) + i64(CARRIES[min(gap, len(CARRIES) - 1)])
+        start += 8
+    return total

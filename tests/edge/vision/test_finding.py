@@ -17,7 +17,7 @@ from rankeye.vision.linear import MAX_INPUTS, Linear
 from rankeye.vision.patch import Patch
 from rankeye.vision.plane import MAX_SIDE
 from rankeye.vision.pose import ONE
-from rankeye.vision.product_tests import NO_WEIGHT, ProductTest, Windows
+from rankeye.vision.product_tests import NO_WEIGHT, Cascade, Windows
 from rankeye_models.vision.arrays import (
     array_of,
     matrix_of,
@@ -97,9 +97,8 @@ def test_a_product_test_follows_9_6(bins, factors):
 
     def run(**settings):
         windows = Windows(vec[i32](starts.tolist()))
-        ProductTest(section(product_fields(entries, log_weights, **settings)), 5, 4, bins).run(
-            lattice, windows
-        )
+        tests = section({"tests": [product_fields(entries, log_weights, **settings)]})
+        Cascade(tests, 5, 4, bins).run(lattice, windows)
         return array_of(windows.starts)[: windows.count], array_of(windows.scores)[: windows.count]
 
     error = (bins - 1) / 2 + 1e-6  # in sixteenths of an octave

@@ -10,6 +10,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from rankeye.vision.detector import Detector
+from rankeye.vision.product_tests import STEPS
 from rankeye_tools.evaluation.trials import Trial, rates
 
 INK, ACCENT = "#1f5fa8", "#c2410c"
@@ -47,10 +48,11 @@ def detector_tests(detector: Detector, aspect: float) -> bytes:
     """An arrow for each histogram entry that the tests multiply, as in the thesis's Figure 9.5."""
     more: Counter[tuple[int, ...]] = Counter()
     less: Counter[tuple[int, ...]] = Counter()
-    for test in detector.tests:
-        table = np.array(test.table, int)
+    tests = detector.tests
+    tables, entries = np.array(tests.tables, int).reshape(-1, STEPS), np.array(tests.entries).reshape(-1, 3)
+    for table, factors in zip(tables, np.split(entries, list(tests.firsts))[1:-1], strict=True):
         slope = int(table[len(table) // 2 :].sum() - table[: len(table) // 2].sum())
-        for entry in np.array(test.entries, int).reshape(-1, 3).tolist():
+        for entry in factors.tolist():
             (more if slope >= 0 else less)[tuple(entry)] += abs(slope)
     columns, rows, width = int(detector.columns), int(detector.rows), int(detector.span) / 8
     figure = Figure(figsize=(7, 4))
