@@ -7,13 +7,14 @@ when something has moved and a newcomer would otherwise wait too long.
 from typing import TYPE_CHECKING, Any, Final
 
 from librt.vecs import vec
-from mypy_extensions import i16, i64, u8
+from mypy_extensions import i16, i64
 
 from rankeye.evidence import Evidence
 from rankeye.sighting import Sighting, best_first
 from rankeye.stopwatch import lap
 from rankeye.vision.finder import MIN_SIZE, among
-from rankeye.vision.motion import Motion, glance, unchanged
+from rankeye.vision.likeness import Likeness
+from rankeye.vision.motion import Motion
 from rankeye.vision.plane import Pyramid, plane_of
 from rankeye.vision.pose import Pose, same_object
 
@@ -37,10 +38,11 @@ class Track:
         self.evidence = Evidence(0)
         self.former: Evidence | None = None  # set aside for a frame, in case the change was a glitch
         self.unconfirmed: i64 = 0
-        self.judged: i64 = 0  # the frame on which it was last judged, how it looked, and the verdict
-        self.glance = vec[u8]()
+        self.judged: i64 = 0  # the frame on which it was last judged, and the verdict
         self.nearest: i64 = 0
         self.score: i64 = 0
+        self.likeness: Likeness | None = None  # how it looked then, if the verdict was settled
+        self.resting = False  # whether that verdict stands for this frame
 
 
 class Stream:
@@ -71,7 +73,7 @@ class Stream:
         followed: list[Track] = []
         missing: list[Track] = []
         for track in self.tracks:
-            pose = self.model.finder.follow(pyramid, track.pose)
+            pose = self._whereabouts(pyramid, track)
             if pose is None or among(pose, [other.pose for other in followed]):
                 missing.append(track)
             else:
@@ -86,12 +88,21 @@ class Stream:
             self._search(pyramid, followed, missing)
         return best_first([self._sighting(pyramid, track) for track in self.tracks])
 
+    def _whereabouts(self, pyramid: Pyramid, track: Track) -> Pose | None:
+        finder, likeness = self.model.finder, track.likeness
+        alike = None if likeness is None else likeness.find(pyramid, track.pose)
+        lap("follow")
+        track.resting = alike is not None and self.frame - track.judged < JUDGE_EVERY
+        if alike is not None and not track.resting:
+            alike = finder.refine(pyramid, alike, rough=False)
+        return alike or finder.follow(pyramid, track.pose)
+
     def _search(self, pyramid: Pyramid, followed: list[Track], missing: list[Track]) -> None:
         self.searched = self.frame
         self.motion.mark()
         for track in followed:
             track.unconfirmed += 1
-        for pose in self.model.finder.find(pyramid, self.min_size):
+        for pose in self.model.finder.find(pyramid, self.min_size, [track.pose for track in followed]):
             owner = _track_at(pose, pose.size(), followed)
             if owner is None:
                 owner = _track_at(pose, 2 * pose.size(), missing)  # it may have moved fast
@@ -100,6 +111,7 @@ class Stream:
                     self.tracks.append(owner)
                 else:
                     missing.remove(owner)
+            owner.resting = owner.resting and pose is owner.pose
             owner.pose, owner.unconfirmed = pose, 0
         self._lose(missing + [track for track in followed if track.unconfirmed > MAX_UNCONFIRMED])
 
@@ -108,11 +120,10 @@ class Stream:
         self.tracks = [track for track in self.tracks if track not in tracks]
 
     def _sighting(self, pyramid: Pyramid, track: Track) -> Sighting:
-        now = glance(pyramid, track.pose)
-        resting = track.evidence.frames >= SETTLED and self.frame - track.judged < JUDGE_EVERY
-        if not (resting and not track.evidence.unsupported and unchanged(track.glance, now)):
+        if not track.resting:
             self._judge(pyramid, track)
-            track.judged, track.glance = self.frame, now
+            settled = track.evidence.frames >= SETTLED and not track.evidence.unsupported
+            track.judged, track.likeness = self.frame, Likeness(pyramid, track.pose) if settled else None
         return self.model.sighting(pyramid, track.pose, track.nearest, track.score, int(track.id))
 
     def _judge(self, pyramid: Pyramid, track: Track) -> None:

@@ -43,8 +43,9 @@ class Aligner:
     def __init__(self, section: Section) -> None:
         self.stages = [Stage(stage) for stage in section.children("stages", MAX_STAGES)]
 
-    def align(self, pyramid: Pyramid, pose: Pose) -> Pose | None:
-        for stage in self.stages:
+    def align(self, pyramid: Pyramid, pose: Pose, rough: bool = True) -> Pose | None:
+        """A pose that is not `rough` is as good as the earlier stages would make it, and skips them."""
+        for stage in self.stages if rough else self.stages[-1:]:
             refined = stage.refine(pyramid, pose)
             if refined is None:
                 return None

@@ -26,23 +26,27 @@ class Finder:
         self.aligner = Aligner(section.child("aligner")) if section.has("aligner") else None
         self.aspect: i64 = section.integer("aspect", ONE // 16, 16 * ONE)  # a box's height, in Q12 widths
 
-    def find(self, pyramid: Pyramid, min_size: i64) -> list[Pose]:
-        """The objects from about `min_size` pixels wide, the surest first."""
+    def find(self, pyramid: Pyramid, min_size: i64, known: list[Pose] | None = None) -> list[Pose]:
+        """The objects from about `min_size` pixels wide, the surest first.
+
+        One that is `known` in this frame is not aligned again: that very pose stands for it.
+        """
         detector = self.detector
         if detector is None:
             width, height = pyramid.width * ONE, pyramid.height * ONE
             return [Pose(width >> 1, height >> 1, width, 0, 0, height * ONE // self.aspect)]
         poses: list[Pose] = []
         for candidate in detector.detect(pyramid, smallest_level(pyramid, min_size), ANY_SIZE):
-            pose = self.refine(pyramid, candidate.mean())
+            rough = candidate.mean()
+            pose = _matching(rough, known or []) or self.refine(pyramid, rough)
             if pose is not None and not among(pose, poses):
                 poses.append(pose)
         return poses
 
-    def refine(self, pyramid: Pyramid, pose: Pose) -> Pose | None:
+    def refine(self, pyramid: Pyramid, pose: Pose, rough: bool = True) -> Pose | None:
         """The aligned pose, or None if no object is there after all."""
         aligner = self.aligner
-        aligned = pose if aligner is None else aligner.align(pyramid, pose)
+        aligned = pose if aligner is None else aligner.align(pyramid, pose, rough)
         lap("align")
         if aligned is None or not (
             0 <= aligned.x < pyramid.width * ONE and 0 <= aligned.y < pyramid.height * ONE
@@ -79,6 +83,15 @@ def smallest_level(pyramid: Pyramid, min_size: i64) -> i64:
     if not min_size:
         min_size = min(min(pyramid.width, pyramid.height) * 15 // 64, i64(MIN_SIZE))
     return min_size * ONE * 7 // 8  # a level also finds objects a seventh wider than its best
+
+
+def _matching(rough: Pose, known: list[Pose]) -> Pose | None:
+    """The first whose centre is within a quarter of a width, and whose size is within a third."""
+    for pose in known:
+        size = pose.size()
+        if same_object(rough, size >> 1, pose, 0) and 3 * max(size, rough.ux) < 4 * min(size, rough.ux):
+            return pose
+    return None
 
 
 def among(pose: Pose, others: list[Pose]) -> bool:

@@ -1,18 +1,14 @@
-"""Telling from small copies whether anything has moved, the scene was cut, or an object looks as it did."""
+"""Telling from small copies whether anything has moved, or the scene was cut."""
 
 from typing import Final
 
 from librt.vecs import vec
 from mypy_extensions import i16, i64, u8, u32, u64
 
-from rankeye.vision.integers import square_root
 from rankeye.vision.plane import Plane, Pyramid
-from rankeye.vision.pose import Pose, crop
 
 NOISE: Final = 2  # grey levels by which a block may differ, beside a sixteenth of its own level
 CUT: Final = 24  # the mean difference between two frames, in grey levels, that no movement explains
-GLANCE: Final = 16  # pixels across an object, in the copy that tells whether it has changed
-UNCHANGED: Final = 243  # a correlation of 0.95 in Q8, which about one pair of faces in 10,000 reaches
 
 
 class Motion:
@@ -37,24 +33,6 @@ class Motion:
     def has_moved(self) -> bool:
         """Whether the latest frame differs from the marked one. However slow a movement, it adds up."""
         return not len(self.latest.pixels) or _changed(self.marked.pixels, self.latest.pixels)
-
-
-def glance(pyramid: Pyramid, pose: Pose) -> vec[u8]:
-    return crop(pyramid, pose, GLANCE, GLANCE, GLANCE * 5 // 4).pixels
-
-
-def unchanged(before: vec[u8], now: vec[u8]) -> bool:
-    """Whether two glances show the same, whatever the exposure."""
-    n = len(before)
-    a: i64 = 0
-    b: i64 = 0
-    aa: i64 = 0
-    ab: i64 = 0
-    bb: i64 = 0
-    for k in range(n):
-        p, q = i64(before[k]), i64(now[k])
-        a, b, aa, ab, bb = a + p, b + q, aa + p * p, ab + p * q, bb + q * q
-    return (n * ab - a * b) << 8 > UNCHANGED * square_root(n * aa - a * a) * square_root(n * bb - b * b)
 
 
 def _difference(a: vec[u8], b: vec[u8]) -> i64:
