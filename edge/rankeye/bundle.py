@@ -15,7 +15,7 @@ from librt.vecs import vec
 from mypy_extensions import i8, i16, i32, i64, u8
 
 MAGIC: Final = b"\x94\xa7rankeye"  # msgpack for an array of four whose first item is "rankeye"
-VERSION: Final = 1
+VERSION: Final = 2  # version 1 lacks some optional fields, and is read in the same way
 MAX_BYTES: Final = 128 << 20
 MAX_ITEMS: Final = 1 << 16  # in one msgpack array; numbers in bulk travel as binary
 MAX_TOTAL: Final = 1 << 21  # in all arrays and maps, as one byte of the file can take 64 in memory
@@ -117,8 +117,10 @@ def decode(data: bytes, name: str) -> Section:
     _, version, checksum, body = _unpack(data, name)
     if type(version) is not int or type(body) is not bytes or checksum != zlib.crc32(body):
         raise BundleError(f"{name}: damaged: the checksum does not match")
-    if version != VERSION:
-        raise BundleError(f"{name}: format version {version}, but this rankeye reads {VERSION}; upgrade it")
+    if not 1 <= version <= VERSION:
+        raise BundleError(
+            f"{name}: format version {version}, but this rankeye reads 1 to {VERSION}; upgrade it"
+        )
     fields = _unpack(body, name)
     if type(fields) is not dict:
         raise BundleError(f"{name}: damaged: the body is not a map")

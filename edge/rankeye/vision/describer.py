@@ -36,7 +36,6 @@ class Describer:
 
     def features(self, pyramid: Pyramid, pose: Pose) -> vec[u8]:
         first = self.patches[0]
-        first.binning.fetch()
         whole = first.crop(pyramid, pose)
         features = vec[u8](capacity=self.inputs)
         for patch in self.patches:

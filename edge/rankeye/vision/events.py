@@ -3,6 +3,7 @@
 Each inner pixel gives one event: its gradient g over its intensity I. The contrast |g|/I has no upper
 limit, so an event holds the vector 63 g / (|g| + I/4), which has the same direction and the same rank.
 Its two components, each offset by 64, make a 14-bit code, and tables give a code's direction and level.
+Coarse events round the components to even numbers. With 12-bit codes, their tables stay in the cache.
 """
 
 from typing import Final
@@ -52,26 +53,39 @@ def _fill_quadrants(table: vec[u16], x: i64, y: i64, level: i64, angle: i64) -> 
         x, y = -y, x
 
 
+def _coarse(polar: vec[u16]) -> vec[u16]:
+    table = vec[u16]([0] * CODES)
+    for code in range(i64(CODES // 4)):
+        table[code] = polar[(code >> 6) * 256 + (code & 63) * 2]
+    return table
+
+
 RECIPROCALS: Final = _reciprocals()
 POLAR: Final = _polar()
+COARSE_POLAR: Final = _coarse(POLAR)
 
 
-def contrast_events(plane: Plane, floor: i64, top: i64, rows: i64) -> vec[u16]:
-    """The code of pixel (x + 1, top + y + 1) at y * width + x, for x < width - 2 and y < rows.
+def contrast_events(
+    plane: Plane, floor: i64, top: i64, rows: i64, gap: i64 = 1, coarse: bool = False
+) -> vec[u16]:
+    """The code of pixel (x + 1, top + y * gap + 1) at y * width + x, for x < width - 2 and y < rows.
 
-    A gradient below `floor` grey levels across two pixels is noise, and gives no event.
+    A gradient below `floor` grey levels across two pixels is noise, and gives no event. `gap` is 1 or 2.
     """
-    pixels, width = plane.pixels, plane.width
+    width = plane.width
     n = max(width * rows - 2, i64(0))
-    above = top * width + 1
-    beside, below = above + width - 1, above + 2 * width
-    left, right = pixels[beside : beside + n], pixels[beside + 2 : beside + 2 + n]
-    up, down = pixels[above : above + n], pixels[below : below + n]
+    middle, outer, beside, above = plane.pixels, plane.pixels, (top + 1) * width, top * width + 1
+    if gap == 2:
+        middle, outer = plane.alternate_rows(top + 1, rows), plane.alternate_rows(top, rows + 1)
+        beside, above = 0, 1
+    below = above + 2 * width // gap
+    left, right = middle[beside : beside + n], middle[beside + 2 : beside + 2 + n]
+    up, down = outer[above : above + n], outer[below : below + n]
     # Three passes over one array: the look-up in the middle would keep a single loop from vectorising.
     codes = vec[u16]([0] * n)
     _divisors(left, right, up, down, i16(floor), codes)
     _invert(codes, RECIPROCALS)
-    _encode(left, right, up, down, codes)
+    _encode(left, right, up, down, coarse, codes)
     return codes
 
 
@@ -99,7 +113,7 @@ def _invert(divisors: vec[u16], table: vec[i16]) -> None:
         k += 1
 
 
-def _encode(left: vec[u8], right: vec[u8], up: vec[u8], down: vec[u8], codes: vec[u16]) -> None:
+def _encode(left: vec[u8], right: vec[u8], up: vec[u8], down: vec[u8], coarse: bool, codes: vec[u16]) -> None:
     """Turn `codes` from Q8 gains into codes, rounding half up. A product is within ±63 * 256."""
     n = u64(len(codes))
     if u64(len(left)) != n or u64(len(right)) != n or u64(len(up)) != n or u64(len(down)) != n:
@@ -108,7 +122,7 @@ def _encode(left: vec[u8], right: vec[u8], up: vec[u8], down: vec[u8], codes: ve
     while k < n:
         at = i64(k)
         gain = i16(codes[at])
-        x = ((i16(right[at]) - i16(left[at])) * gain + (64 * 256 + 128)) >> 8
-        y = ((i16(down[at]) - i16(up[at])) * gain + (64 * 256 + 128)) >> 8
-        codes[at] = u16(y * 128 + x)
+        x = (i16(right[at]) - i16(left[at])) * gain + (64 * 256 + 128)
+        y = (i16(down[at]) - i16(up[at])) * gain + (64 * 256 + 128)
+        codes[at] = u16(((y + 128) >> 9) * 64 + ((x + 128) >> 9) if coarse else (y >> 8) * 128 + (x >> 8))
         k += 1

@@ -9,12 +9,11 @@ from librt.vecs import vec
 from mypy_extensions import i64, u8, u16, u64
 
 from rankeye.bundle import Section
-from rankeye.vision.histograms import Lattice, as_bytes, as_words
+from rankeye.vision.histograms import Lattice, as_words
 from rankeye.vision.integers import log2_q8
 
 PER_OCTAVE: Final = 16
 EVEN_BYTES: Final = 0x00FF00FF00FF00FF
-EACH_BYTE: Final = 0x0101010101010101
 TOTALS: Final = 512  # one bin's eight directions add up to at most 382, and so do all bins together
 
 
@@ -30,56 +29,68 @@ class Normaliser:
     """An entry h becomes LOGS[h] + 127 - min(LOGS[mean + `damping`], 127), from 0 to 255.
 
     The mean is that of the nodes' totals within `reach` nodes each way, with zero outside the lattice.
-    With no reach there is no division, and an entry is LOGS[h].
+    With no reach there is no division, and an entry is LOGS[h]. Last, it is looked up in any `curve`.
     """
 
-    def __init__(self, section: Section) -> None:
+    def __init__(self, section: Section, curved: bool = False) -> None:
         self.reach: i64 = section.integer("reach", 0, 4)
         damping: i64 = section.integer("damping", 0, 255)
-        self.gains = vec[u64]([0] * TOTALS)
-        for mean in range(i64(TOTALS)):
-            self.gains[mean] = u64(127 - min(LOGS[mean + damping], u8(127))) * EACH_BYTE
+        self.gains = vec[u8]([127 - min(LOGS[mean + damping], u8(127)) for mean in range(i64(TOTALS))])
+        self.curve = section.u8s("curve", 256) if curved else vec[u8]([u8(log) for log in range(i64(256))])
+        self.undivided = vec[u8]([self.curve[i64(LOGS[entry])] for entry in range(i64(256))])
 
     def logs(self, lattice: Lattice) -> Lattice:
-        entries = look_up(lattice.entries, LOGS)
+        entries = lattice.entries[:]
         if self.reach:
-            words = as_words(entries)
-            _add_gains(words, self._means(lattice), self.gains, lattice, self.reach)
-            entries = as_bytes(words)
+            _divide(entries, self._gains(lattice), LOGS, self.curve)
+        else:
+            _look_up(entries, self.undivided)
         return Lattice(entries, lattice.columns, lattice.rows, lattice.bins)
 
-    def _means(self, lattice: Lattice) -> vec[u16]:
-        """Node (column, row) is at column * (rows + reach) + row. The gaps keep columns apart."""
-        reach, bins, rows = self.reach, lattice.bins, lattice.rows
-        stride, side = rows + reach, 2 * reach + 1
-        count = lattice.columns * stride
-        totals = vec[u16]([0] * (count + 2 * reach * (stride + 1)))
-        sums = _byte_sums(as_words(lattice.entries))
-        for column in range(lattice.columns):
-            for part in range(bins):
-                source, target = column * rows * bins + part, (column + reach) * stride + reach
-                for at in range(target, target + rows):
-                    totals[at] += sums[source]
-                    source += bins
-        down = totals[: len(totals) - 2 * reach]
-        for shift in range(i64(1), side):
-            _add(totals[shift : shift + len(down)], down)
-        means = down[:count]
-        for shift in range(i64(1), side):
-            _add(down[shift * stride : shift * stride + count], means)
-        return means
+    def _gains(self, lattice: Lattice) -> vec[u8]:
+        """One for each bin of each node. The sums over squares come from a table of sums over corners."""
+        reach, columns, rows, bins = self.reach, lattice.columns, lattice.rows, lattice.bins
+        totals, stride = _byte_sums(as_words(lattice.entries)), rows + 1
+        corners = vec[i64]([0] * ((columns + 1) * stride))
+        for column in range(columns):
+            running: i64 = 0
+            for row in range(rows):
+                for part in range(bins):
+                    running += i64(totals[(column * rows + row) * bins + part])
+                corners[(column + 1) * stride + row + 1] = corners[column * stride + row + 1] + running
+        gains, by_mean = vec[u8]([0] * len(totals)), self.gains
+        share = 65536 // ((2 * reach + 1) * (2 * reach + 1))  # in Q16; the mean is rounded down
+        for column in range(columns):
+            left, right = max(column - reach, i64(0)) * stride, min(column + reach + 1, columns) * stride
+            for row in range(rows):
+                top, bottom = max(row - reach, i64(0)), min(row + reach + 1, rows)
+                total = (
+                    corners[right + bottom]
+                    - corners[right + top]
+                    - corners[left + bottom]
+                    + corners[left + top]
+                )
+                for part in range(bins):
+                    gains[(column * rows + row) * bins + part] = by_mean[(total * share) >> 16]
+        return gains
 
 
-def look_up(values: vec[u8], table: vec[u8]) -> vec[u8]:
-    out = values[:]
-    n = u64(len(out))
-    if len(table) < 256:
-        raise ValueError("the table is too short")
+def _look_up(values: vec[u8], table: vec[u8]) -> None:
+    if len(table) != 256:
+        raise ValueError("lengths differ")
     k: u64 = 0
-    while k < n:
-        out[i64(k)] = table[i64(out[i64(k)])]
+    while k < u64(len(values)):
+        values[i64(k)] = table[i64(values[i64(k)])]
         k += 1
-    return out
+
+
+def _divide(entries: vec[u8], gains: vec[u8], logs: vec[u8], curve: vec[u8]) -> None:
+    if len(logs) < 256 or len(curve) != 256:
+        raise ValueError("lengths differ")
+    k: u64 = 0
+    while k < u64(len(entries)):
+        entries[i64(k)] = curve[i64(logs[i64(entries[i64(k)])] + gains[i64(k >> 3)])]
+        k += 1
 
 
 def _byte_sums(words: vec[u64]) -> vec[u16]:
@@ -95,24 +106,3 @@ def _byte_sums(words: vec[u64]) -> vec[u16]:
         out[i64(k)] = u16((word + (word >> 16)) & 0xFFFF)
         k += 1
     return out
-
-
-def _add(values: vec[u16], sums: vec[u16]) -> None:
-    n = u64(len(sums))
-    if u64(len(values)) != n:
-        raise ValueError("lengths differ")
-    k: u64 = 0
-    while k < n:
-        sums[i64(k)] += values[i64(k)]
-        k += 1
-
-
-def _add_gains(words: vec[u64], sums: vec[u16], gains: vec[u64], lattice: Lattice, reach: i64) -> None:
-    bins, rows = lattice.bins, lattice.rows
-    share = 65536 // ((2 * reach + 1) * (2 * reach + 1))  # in Q16; the mean is rounded down
-    for column in range(lattice.columns):
-        for part in range(bins):
-            source, target = column * (rows + reach), column * rows * bins + part
-            for at in range(source, source + rows):
-                words[target] += gains[(i64(sums[at]) * share) >> 16]
-                target += bins

@@ -1,12 +1,12 @@
 """A part of an object, cut out upright and described by its local histograms."""
 
 from librt.vecs import vec
-from mypy_extensions import i64, u8
+from mypy_extensions import i64, u8, u32, u64
 
 from rankeye.bundle import Section
 from rankeye.vision.detail import DETAIL_REACH, fine_detail
 from rankeye.vision.histograms import Binning, pool
-from rankeye.vision.logarithms import Normaliser, look_up
+from rankeye.vision.logarithms import Normaliser
 from rankeye.vision.plane import Plane, Pyramid
 from rankeye.vision.pose import ONE, Pose, crop
 from rankeye.vision.splines import Spline
@@ -22,9 +22,8 @@ class Patch:
         self.centre = Pose(section.integer("x", -ONE, ONE), section.integer("y", -ONE, ONE), ONE, 0, 0, ONE)
         self.binning = Binning(section)
         self.spline = Spline(section.integer("degree", 1, 3), section.integer("step", 8, 128))
-        self.normaliser = Normaliser(section)
+        self.normaliser = Normaliser(section, curved=True)
         self.detail: bool = section.value("detail", bool)
-        self.curve = section.u8s("curve", 256)
         self.columns = self.spline.nodes(self.width >> self.binning.shift)
         self.rows = self.spline.nodes(self.height >> self.binning.shift)
         self.folded: bool = section.value("folded", bool)
@@ -51,7 +50,7 @@ class Patch:
         if self.detail:
             plane = fine_detail(plane)
         lattice = pool(self.binning.cells(plane), self.spline, 0)
-        features = look_up(self.normaliser.logs(lattice).entries, self.curve)
+        features = self.normaliser.logs(lattice).entries
         return self._fold(features) if self.folded else features
 
     def _fold(self, features: vec[u8]) -> vec[u8]:
@@ -62,8 +61,16 @@ class Patch:
         out = features[: self.size]
         length = self.rows * self.binning.bins * 8
         for column in range(self.size // length):
-            left, right = column * length, (self.columns - 1 - column) * length
-            for entry in range(length):
-                opposite = right + (entry & ~7) + ((4 - entry) & 7)
-                out[left + entry] = u8((i64(out[left + entry]) + i64(features[opposite]) + 1) >> 1)
+            start, end = u64(column * length), u64((column + 1) * length)
+            _add_mirrored(features, u32((self.columns - 1 - 2 * column) * length), out, start, end)
         return out
+
+
+def _add_mirrored(features: vec[u8], gap: u32, out: vec[u8], k: u64, end: u64) -> None:
+    """Average each entry with that of the mirrored direction, in the node `gap` entries on."""
+    if end > u64(len(out)):
+        raise ValueError("lengths differ")
+    while k < end:
+        opposite = gap + (u32(k) & 0xFFFFFFF8) + ((12 - (u32(k) & 7)) & 7)
+        out[i64(k)] = u8((u32(out[i64(k)]) + u32(features[i64(opposite)]) + 1) >> 1)
+        k += 1

@@ -22,11 +22,11 @@ class Plane:
         """A rectangle, which must lie inside."""
         if width == self.width:
             return Plane(self.pixels[top * width : (top + height) * width], width, height)
-        pixels = vec[u8](capacity=width * height)
-        for y in range(top, top + height):
-            start = y * self.width + left
-            pixels = extend(pixels, self.pixels[start : start + width])
-        return Plane(pixels, width, height)
+        return Plane(_rows(self.pixels, top * self.width + left, self.width, width, height), width, height)
+
+    def alternate_rows(self, top: i64, count: i64) -> vec[u8]:
+        """Rows top, top + 2 and so on."""
+        return _rows(self.pixels, top * self.width, 2 * self.width, self.width, count)
 
     def halved(self) -> "Plane":
         """The mean of each 2x2 block, rounded half up. An odd last row or column is dropped."""
@@ -46,6 +46,13 @@ class Plane:
                 pixels = extend(pixels, row)
                 start += 2 * width
         return Plane(pixels, width, height)
+
+
+def _rows(pixels: vec[u8], start: i64, stride: i64, width: i64, count: i64) -> vec[u8]:
+    rows = vec[u8](capacity=width * count)
+    for row in range(count):
+        rows = extend(rows, pixels[start + row * stride : start + row * stride + width])
+    return rows
 
 
 def _average_pairs(upper: vec[u16], lower: vec[u16], out: vec[u8]) -> None:

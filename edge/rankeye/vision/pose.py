@@ -3,7 +3,7 @@
 from typing import Final
 
 from librt.vecs import vec
-from mypy_extensions import i64, u8, u32
+from mypy_extensions import i64, u8, u32, u64
 
 from rankeye.vision.integers import clamp, square_root
 from rankeye.vision.plane import Plane, Pyramid
@@ -78,22 +78,23 @@ def crop(pyramid: Pyramid, pose: Pose, scale: i64, width: i64, height: i64) -> P
 
 
 def _sample_line(source: Plane, x: i64, y: i64, dx: i64, dy: i64, out: vec[u8], start: i64, n: i64) -> None:
-    pixels, stride = source.pixels, source.width
-    right, bottom = ((stride - 1) << 16) - 1, ((source.height - 1) << 16) - 1
+    pixels, stride = source.pixels, u32(source.width)
+    right, bottom = ((source.width - 1) << 16) - 1, ((source.height - 1) << 16) - 1
     end_x, end_y = x + n * dx, y + n * dy
+    k, end = u64(start), u64(start + n)
+    if end > u64(len(out)):
+        raise ValueError("lengths differ")
     inside = min(x, end_x) >= 0 and max(x, end_x) <= right and min(y, end_y) >= 0 and max(y, end_y) <= bottom
-    for target in range(start, start + n):
-        if inside:
-            across, down = u32(x), u32(y)
-        else:
+    while k < end:
+        across, down = u32(x), u32(y)
+        if not inside:
             across, down = u32(clamp(x, 0, right)), u32(clamp(y, 0, bottom))
-        upper = (down >> 16) * u32(stride) + (across >> 16)
-        lower = upper + u32(stride)
-        # Both rows are interpolated at once, the lower one 16 bits up.
-        west = u32(pixels[i64(upper)]) | (u32(pixels[i64(lower)]) << 16)
-        east = u32(pixels[i64(upper + 1)]) | (u32(pixels[i64(lower + 1)]) << 16)
+        at = (down >> 16) * stride + (across >> 16)
+        upper, lower = i64(at), i64(at + stride)
+        # Both rows are interpolated at once, the lower 16 bits up. Reading east first spares two checks.
+        east = u32(pixels[upper + 1]) | (u32(pixels[lower + 1]) << 16)
+        west = u32(pixels[upper]) | (u32(pixels[lower]) << 16)
         both = (west << 8) + (east - west) * ((across >> 8) & 255)
         north = both & 0xFFFF
-        out[target] = u8(((north << 8) + ((both >> 16) - north) * ((down >> 8) & 255) + 32768) >> 16)
-        x += dx
-        y += dy
+        out[i64(k)] = u8(((north << 8) + ((both >> 16) - north) * ((down >> 8) & 255) + 32768) >> 16)
+        x, y, k = x + dx, y + dy, k + 1

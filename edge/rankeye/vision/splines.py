@@ -6,6 +6,8 @@ from typing import Final
 from librt.vecs import append, extend, vec
 from mypy_extensions import i64, u8, u16, u64
 
+from rankeye.vision.rows import Rows
+
 PHASES: Final = 8  # a step is counted in eighths of a cell, so its weights repeat every eight nodes
 
 
@@ -70,19 +72,19 @@ class Spline:
         """How many nodes span so many cells, to the nearest."""
         return (PHASES * cells + (self.step >> 1)) // self.step
 
-    def pool(self, rows: vec[vec[u8]], length: i64, margin: i64) -> vec[u8]:
-        """Each node's weighted mean of `rows`, rounded half up, one after the other.
+    def pool(self, source: Rows, margin: i64) -> vec[u8]:
+        """Each node's weighted mean of the rows, rounded half up, one after the other.
 
         `margin` more nodes stand at each end. Rows that do not exist count as zero.
         """
+        rows, length = source.rows, source.length
         count = self.nodes(len(rows))
         pooled = vec[u8](capacity=(count + 2 * margin) * length)
-        blank, out = vec[u8]([0] * length), vec[u8]([0] * length)
-        half, sums = vec[u16]([128] * length), vec[u16]([0] * length)
+        sums, out = vec[u16]([128] * length), vec[u8]([0] * length)
+        blank = out[:]
         for node in range(-margin, count + margin):
             weights = self.weights[node & 7]
             first = self.firsts[node & 7] + (node >> 3) * self.step
-            carried = half
             for tap in range(i64(0), len(weights), 4):
                 at = first + tap
                 a = rows[at] if 0 <= at < len(rows) else blank
@@ -91,10 +93,9 @@ class Spline:
                 d = rows[at + 3] if 0 <= at + 3 < len(rows) else blank
                 p, q, r, s = weights[tap], weights[tap + 1], weights[tap + 2], weights[tap + 3]
                 if tap + 4 < len(weights):
-                    _add_rows(carried, a, b, c, d, p, q, r, s, sums)
-                    carried = sums
+                    _add_rows(a, b, c, d, p, q, r, s, sums)
                 else:
-                    _finish_rows(carried, a, b, c, d, p, q, r, s, out)
+                    _finish_rows(a, b, c, d, p, q, r, s, sums, out)
             pooled = extend(pooled, out)
         return pooled
 
@@ -114,29 +115,19 @@ def two_scale(degree: i64) -> Spline:
 
 
 def _add_rows(
-    sums: vec[u16],
-    a: vec[u8],
-    b: vec[u8],
-    c: vec[u8],
-    d: vec[u8],
-    p: u16,
-    q: u16,
-    r: u16,
-    s: u16,
-    out: vec[u16],
+    a: vec[u8], b: vec[u8], c: vec[u8], d: vec[u8], p: u16, q: u16, r: u16, s: u16, sums: vec[u16]
 ) -> None:
-    n = u64(len(out))
-    if u64(len(sums)) != n or u64(len(a)) != n or u64(len(b)) != n or u64(len(c)) != n or u64(len(d)) != n:
+    n = u64(len(sums))
+    if u64(len(a)) != n or u64(len(b)) != n or u64(len(c)) != n or u64(len(d)) != n:
         raise ValueError("lengths differ")
     k: u64 = 0
     while k < n:
         at = i64(k)
-        out[at] = sums[at] + u16(a[at]) * p + u16(b[at]) * q + u16(c[at]) * r + u16(d[at]) * s
+        sums[at] += u16(a[at]) * p + u16(b[at]) * q + u16(c[at]) * r + u16(d[at]) * s
         k += 1
 
 
 def _finish_rows(
-    sums: vec[u16],
     a: vec[u8],
     b: vec[u8],
     c: vec[u8],
@@ -145,14 +136,16 @@ def _finish_rows(
     q: u16,
     r: u16,
     s: u16,
+    sums: vec[u16],
     out: vec[u8],
 ) -> None:
-    """As `_add_rows`, then divided by 256. A sum is at most 255 * 256 + 128."""
+    """As `_add_rows`, then divided by 256. A sum is at most 255 * 256 + 128, and goes back to the 128."""
     n = u64(len(out))
     if u64(len(sums)) != n or u64(len(a)) != n or u64(len(b)) != n or u64(len(c)) != n or u64(len(d)) != n:
         raise ValueError("lengths differ")
     k: u64 = 0
     while k < n:
         at = i64(k)
-        out[at] = u8((sums[at] + u16(a[at]) * p + u16(b[at]) * q + u16(c[at]) * r + u16(d[at]) * s) >> 8)
+        total = sums[at] + u16(a[at]) * p + u16(b[at]) * q + u16(c[at]) * r + u16(d[at]) * s
+        sums[at], out[at] = 128, u8(total >> 8)
         k += 1

@@ -15,11 +15,13 @@ from rankeye_models.vision.settings import Histograms, PatchLayout, WindowLayout
 
 # The first level finds faces 28 pixels wide, or 56 in the halved frame, where a default search begins.
 # Two levels an octave are enough, since the aligner makes up the difference.
-WINDOW = WindowLayout(Histograms(saturation=0.6, reach=0), (14, 20), columns=8, rows=9, span=8, margin=1)
+# Every second row of events, in cells a step wide, finds as many faces as all rows in small cells.
+SCENE = Histograms(cell_shift=2, row_gap=2, coarse=True, saturation=0.6, degree=2, reach=0)
+WINDOW = WindowLayout(SCENE, (8, 11), columns=8, rows=9, span=7, margin=1)
 TESTS = 144
 GIVEN_UP = 0.08  # of the faces' best windows; the neighbouring windows save most of those faces
 TILT = 0.17  # the deviation of a face's roll, in radians
-SHAPE = Histograms(saturation=0.6, reach=1)
+SHAPE = Histograms(cell_shift=2, coarse=True, saturation=0.6, degree=2, reach=1)
 # Each stage's patch, and the share of faces that it may take for false.
 STAGES = [
     (PatchLayout(SHAPE, scale=22, width=28, height=32, step=4), 0.0015),

@@ -29,7 +29,7 @@ from rankeye_models.vision.projection import fit_projection, scatter
 from rankeye_models.vision.scenes import Scene, misplaced, photographed, resampled, varied_background
 from rankeye_models.vision.settings import Histograms, PatchLayout
 
-EDGES = Histograms(saturation=0.6, direction_degree=1, reach=2)
+EDGES = Histograms(coarse=True, saturation=0.6, direction_degree=1, reach=2)
 PATCHES = [
     PatchLayout(EDGES, scale=60, width=64, height=80, step=4, folded=True),
     PatchLayout(EDGES, scale=60, width=56, height=64, step=4, folded=True, detail=True),

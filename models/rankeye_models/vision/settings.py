@@ -15,6 +15,8 @@ from rankeye_models.vision.arrays import Fields
 class Histograms:
     floor: int = 2  # grey levels across two pixels, below which a gradient is noise
     cell_shift: int = 1  # a cell's side is 2^cell_shift pixels
+    row_gap: int = 1  # 2 takes events from every second row only
+    coarse: bool = False  # whether events have half the resolution, which is faster
     bins: int = 1
     ranked: bool = False
     kept: float = 1.0  # the strongest share of the strengths, which the bins divide equally
@@ -31,6 +33,8 @@ class Histograms:
         return {
             "floor": self.floor,
             "cell_shift": self.cell_shift,
+            "row_gap": self.row_gap,
+            "coarse": self.coarse,
             "bins": self.bins,
             "ranked": self.ranked,
             "bin_of": np.minimum(bins, self.bins - 1).astype(np.uint8).tobytes(),

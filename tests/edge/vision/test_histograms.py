@@ -29,9 +29,11 @@ def spline(degree, x):
     return np.nan_to_num(BSpline.basis_element(np.arange(degree + 2) - (degree + 1) / 2, False)(x))
 
 
-def codes_of(picture, floor):
+def codes_of(picture, floor, coarse=False):
     height, width = picture.shape
-    codes = array_of(contrast_events(plane_of(picture), floor, 0, height - 2))
+    codes = array_of(contrast_events(plane_of(picture), floor, 0, height - 2, 1, coarse))
+    if coarse:
+        codes = (codes >> 6) * 256 + (codes & 63) * 2
     return np.append(codes, [0, 0]).reshape(height - 2, width)[:, :-2]
 
 
@@ -54,9 +56,10 @@ def node_weights(degree, step, cells, margin):
 
 def local_histograms(picture, fields, step, margin):
     """8.14 as (column, row, bin, direction), with each event at the centre of its cell."""
-    side, degree = 1 << fields["cell_shift"], fields["direction_degree"]
+    side, gap, degree = 1 << fields["cell_shift"], fields["row_gap"], fields["direction_degree"]
     rows, columns = (np.array(picture.shape) - 2) // side
-    events = array_of(POLAR)[codes_of(picture, fields["floor"])][: rows * side, : columns * side]
+    events = array_of(POLAR)[codes_of(picture, fields["floor"], fields["coarse"])]
+    events = events[: rows * side : gap, : columns * side]
     levels, directions = events >> 6, events & 63
     strengths = levels
     if fields["ranked"]:
@@ -66,9 +69,9 @@ def local_histograms(picture, fields, step, margin):
     weights = np.frombuffer(fields["weight_of"], np.uint8)[strengths] / MAX_WEIGHT * (levels > 0)
     bins = np.frombuffer(fields["bin_of"], np.uint8)[strengths][..., None] == np.arange(fields["bins"])
     around = spline(degree, (directions[..., None] / 8 - np.arange(8) + 4) % 8 - 4)
-    around *= (255 // side**2) / spline(degree, 0)
+    around *= (255 * gap // side**2) / spline(degree, 0)
     terms = (weights[..., None] * bins)[..., None] * around[:, :, None]
-    cells = terms.reshape(rows, side, columns, side, -1, 8).sum((1, 3))
+    cells = terms.reshape(rows, side // gap, columns, side, -1, 8).sum((1, 3))
     down, across = (node_weights(fields["degree"], step / 8, n, margin) for n in (rows, columns))
     return np.einsum("vy,ux,yxbd->uvbd", down, across, cells, optimize=True)
 
@@ -86,6 +89,12 @@ def test_an_event_is_the_gradient_over_the_intensity(name):
     # Rounding costs 0.71. The octagon costs 7% of the length, and more where it is a few grey levels.
     share = 0.07 + 1 / np.maximum(np.abs(gradients), 3)
     assert np.all(np.abs(found - expected) <= 0.71 + share * np.abs(expected))
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_a_coarse_event_is_the_nearest_even_vector(name):
+    error = vectors_of(codes_of(PICTURES[name], 0, coarse=True)) - vectors_of(codes_of(PICTURES[name], 0))
+    assert np.abs([error.real, error.imag]).max() <= 1
 
 
 @pytest.mark.parametrize("floor", [1, 2, 20, 255])
@@ -121,12 +130,14 @@ def test_splines_are_exact_and_sum_to_one(degree):
 
 @pytest.mark.parametrize("ranked", [False, True])
 @pytest.mark.parametrize("bins", range(1, 9))
-@pytest.mark.parametrize("cell_shift", [0, 1, 2])
-def test_histograms_follow_8_14(cell_shift, bins, ranked):
+@pytest.mark.parametrize(("cell_shift", "row_gap"), [(0, 1), (1, 1), (1, 2), (2, 1), (2, 2)])
+def test_histograms_follow_8_14(cell_shift, row_gap, bins, ranked):
     random = np.random.default_rng([cell_shift, bins, ranked])
     for name, picture in PICTURES.items():
         fields = Histograms(
             cell_shift=cell_shift,
+            row_gap=row_gap,
+            coarse=bool(random.integers(2)),
             bins=bins,
             ranked=ranked,
             kept=random.choice([0.8, 1]),
