@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 COMPILED_ROOTS := edge firmware_iface models
 SOURCES := $(shell find $(COMPILED_ROOTS) -name '*.py' -o -name '*.[ch]')
 
-.PHONY: demo test lint bench papers face-model armhf arm64 armhf-tests arm64-tests installs guest clean
+.PHONY: demo test lint bench papers face-model armhf arm64 armhf-tests arm64-tests installs guest fuzz clean
 
 demo: .venv/compiled
 	$(BIN)/rankeye demo -o out/demo
@@ -46,6 +46,15 @@ installs: .venv/compiled .venv/extra-dev
 guest: .venv/compiled .venv/extra-dev
 	PYTHON=$(BIN)/python tests/guest/boot.sh $(ARGS)
 
+# Fuzzes bundles on a build with coverage and sanitizers, for ten minutes or as ARGS says. It needs clang.
+# A preloaded libFuzzer needs the custom mutators preloaded too. LD_PRELOAD would break the symbolizer with them.
+fuzz: build/fuzz/built .venv/extra-fuzz
+	site=$$($(BIN)/python -c 'import atheris; print(atheris.path())'); \
+	ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 UBSAN_OPTIONS=print_stacktrace=1 \
+	PYTHONMALLOC=malloc PYTHONPATH=build/fuzz/lib \
+	ld.so --preload "$$(echo $$site/asan_with_fuzzer.so $$site/atheris/custom_*.so)" \
+	$(BIN)/python tests/bundles/fuzz.py -artifact_prefix=build/fuzz/ $(or $(ARGS),-max_total_time=600)
+
 clean:
 	rm -rf .venv build out *.egg-info
 	find $(COMPILED_ROOTS) -name '*.so' -delete
@@ -71,6 +80,12 @@ clean:
 # The name resolves to the copy installed above, so this adds the extra without compiling again.
 .venv/extra-%: .venv/installed
 	$(PIP) install 'rankeye[$*]'
+	touch $@
+
+build/fuzz/built: setup.py tests/bundles/fuzz_cc.sh $(SOURCES) | .venv/installed
+	rm -rf $(@D)/lib
+	CC=tests/bundles/fuzz_cc.sh LDSHARED='cc -shared' \
+	$(BIN)/python setup.py --quiet build --force --build-base $(@D) --build-lib $(@D)/lib
 	touch $@
 
 CROSS := PYTHON=$(BIN)/python tests/arm/cross.sh

@@ -9,7 +9,8 @@ import random
 import warnings
 import zlib
 from copy import deepcopy
-from functools import cache
+from functools import cache, reduce
+from operator import getitem
 from pathlib import Path
 
 import msgpack
@@ -29,18 +30,8 @@ INTEGERS = [
 ]
 INTEGERS += [-1, 0, 1, 2, 3, 7, (1 << 64) - 1]
 FLOATS = [0.0, -1.0, 1e-300, 1e-6, 0.01, 0.5, 1.0, 100.0, 1e300, math.inf, math.nan]
-WORDS = [
-    "value",
-    "sign",
-    "highest",
-    "accepted",
-    "votes",
-    "linear",
-    "polynomial",
-    "gaussian",
-    "machine",
-    "\x1b",
-]
+WORDS = ["value", "sign", "highest", "accepted", "votes", "linear", "polynomial", "gaussian"]
+WORDS += ["machine", "\x1b"]
 # The extremes of integers and floats of each width.
 PATTERNS = [b"\0", b"\xff", b"\x7f", b"\x80", b"\xff\x7f", b"\0\x80", b"\xff\xff\xff\x7f", b"\0\0\0\x80"]
 PATTERNS += [b"\xff\xff\x7f\x7f", b"\1\0\0\0", b"\xff" * 7 + b"\x7f", b"\xff" * 6 + b"\xef\x7f"]
@@ -72,22 +63,26 @@ def changed(value, rng):
         return (value[:start] + pattern * count + value[start + len(pattern) * count :])[: len(value)]
     if isinstance(value, list):
         return deepcopy(rng.choice([value[1:], value[:1], value[::-1], value * 2, value[:1] * len(value)]))
-    return (
-        rng.choice(FLOATS)
-        if isinstance(value, float)
-        else rng.choice(WORDS)
-        if isinstance(value, str)
-        else None
-    )
+    return rng.choice(FLOATS if isinstance(value, float) else WORDS if isinstance(value, str) else [None])
+
+
+def somewhere(fields, rng):
+    """The keys that lead to a value, most often a leaf."""
+    path = [rng.choice(list(fields))]
+    while isinstance(fields := fields[path[-1]], dict | list) and fields and rng.randrange(12):
+        path.append(rng.choice(list(fields) if isinstance(fields, dict) else range(len(fields))))
+    return path
+
+
+def holder(fields, path):
+    return reduce(getitem, path[:-1], fields)
 
 
 def mutated(kind, rng):
     """A bundle's bytes with a right checksum, and up to three values changed anywhere in the tree."""
     fields = deepcopy(original(kind))
     for _ in range(rng.choice([1, 1, 2, 3])):
-        part, key = fields, rng.choice(list(fields))
-        while isinstance(inner := part[key], dict | list) and inner and rng.randrange(12):
-            part, key = inner, rng.choice(list(inner) if isinstance(inner, dict) else range(len(inner)))
+        part, key = holder(fields, path := somewhere(fields, rng)), path[-1]
         part[key] = changed(part[key], rng)
     return bundle.encode(fields)
 
@@ -100,32 +95,37 @@ def damaged(kind, rng):
     return msgpack.packb(["rankeye", bundle.VERSION, zlib.crc32(data), data]) if sealed else bytes(data)
 
 
+def reader_of(kind):
+    return Machine if original(kind)["kind"] == "machine" else Recognizer
+
+
 def runs(kind, data):
     """Whether it loads. If it does, its answers must be well formed."""
-    reader, check = (
-        (Machine, check_machine) if original(kind)["kind"] == "machine" else (Recognizer, check_recognizer)
-    )
     try:
-        model = reader(bundle.decode(data, kind))
+        model = reader_of(kind)(bundle.decode(data, kind))
     except BundleError:
         return False
-    try:
-        check(model, kind)
-    except ValueError as error:  # it may now be a sound bundle for another camera
-        if "shape of the empty scene" not in str(error):
-            raise
+    check(model, kind)
     return True
 
 
-def check_recognizer(model, kind):
-    frame, stream = frame_of(kind), model.stream()
+def check(model, kind):
+    try:
+        check_machine(model) if isinstance(model, Machine) else check_recognizer(model, frame_of(kind))
+    except ValueError as error:  # it may now be a sound bundle for another camera
+        if "shape of the empty scene" not in str(error):
+            raise
+
+
+def check_recognizer(model, frame):
+    stream = model.stream()
     for sighting in [*model.identify(frame), *stream.push(frame), *stream.push(frame)]:
         x, y, width, height = sighting.box
         assert 0 <= x < x + width <= frame.shape[1] and 0 <= y < y + height <= frame.shape[0]
         assert sighting.nearest in model.names and math.isfinite(sighting.score)
 
 
-def check_machine(machine, kind):
+def check_machine(machine):
     for row in ([1.0] * len(machine.ranges), *zip(*machine.ranges, strict=True)):
         answer = machine.predict(row)
         assert answer is None or answer in machine.labels or math.isfinite(answer)
@@ -138,14 +138,14 @@ def check_machine(machine, kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_is_refused_or_it_runs(kind):
-    ran = 0
-    for seed in range(MUTATIONS):
+    ran, tries = 0, MUTATIONS * (5 if reader_of(kind) is Machine else 1)  # which are quick
+    for seed in range(tries):
         try:
             ran += runs(kind, (mutated if seed % 4 else damaged)(kind, random.Random(seed)))
         except Exception as error:
             error.add_note(f"seed {seed}")
             raise
-    assert MUTATIONS // 20 < ran < MUTATIONS
+    assert tries // 20 < ran < tries
 
 
 @pytest.mark.parametrize("kind", KINDS)

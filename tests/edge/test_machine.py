@@ -1,10 +1,8 @@
 import math
 import pickle
-import random
 import tracemalloc
 from array import array
 from concurrent.futures import ThreadPoolExecutor
-from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -13,7 +11,6 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from rankeye import BundleError, Machine, bundle
 from rankeye.kernel_machine import halved
 from rankeye_models import RVC, RVR, SVC, OpenSetSVC, export
 
@@ -131,53 +128,3 @@ def test_answering_keeps_no_memory(reports):
     kept = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert kept < 20_000
-
-
-def test_a_mutated_bundle_is_refused_or_runs(reports):
-    rng = random.Random(0)
-    odd = [
-        None,
-        True,
-        0,
-        1,
-        -1,
-        2,
-        1000,
-        -1000,
-        1 << 61,
-        "",
-        "value",
-        "sign",
-        "votes",
-        "highest",
-        [],
-        [[]],
-        b"",
-        {},
-    ]
-    sources = [bundle.decode(report.data, "m").fields for report in reports.values()]
-    ran = 0
-    for _ in range(4000):
-        fields = deepcopy(rng.choice(sources))
-        part = rng.choice([fields, *(value for value in fields.values() if isinstance(value, dict))])
-        key = rng.choice(list(part))
-        if isinstance(part[key], bytes) and rng.random() < 0.8:
-            data, at = bytearray(part[key]), rng.randrange(len(part[key]) - 1)
-            data[at : at + 2] = rng.choice([rng.randbytes(2), b"\xef\x7f", b"\xff\xff"])
-            part[key] = bytes(data)
-        else:
-            part[key] = rng.choice(odd)
-        try:
-            machine = Machine(bundle.decode(bundle.encode(fields), "m"))
-        except BundleError:
-            continue
-        ran += 1
-        for row in (ROW, [high for _, high in machine.ranges]):
-            answer = machine.predict(row)
-            assert answer is None or answer in machine.labels or math.isfinite(answer)
-            assert (machine.scores(row) is None) == (machine.outside(row) is not None)
-            if machine.has_probabilities and answer is not None:
-                assert sum(machine.probabilities(row)) == pytest.approx(1)
-            if machine.has_deviation and answer is not None:
-                assert machine.deviation(row) >= 0
-    assert ran > 500
