@@ -147,7 +147,7 @@ def test_a_photo_that_is_added_on_its_own_is_trusted_further():
 
 def test_strangers_at_the_same_camera_are_left_out(shared):
     enroller, kept = Enroller(face_model()), []
-    folders = sorted(path for path in (shared / "faces96").iterdir() if path.is_dir())[:41]
+    folders = sorted(path for path in (shared / "faces94").iterdir() if path.is_dir())[:41]
     people = [[np.asarray(Image.open(path)) for path in sorted(each.iterdir())[:4]] for each in folders]
     for own, (stranger, *_) in pairwise(people):
         samples = [enroller.look(str(n), frame) for n, frame in enumerate([stranger, *own])]
