@@ -20,7 +20,7 @@ TRAINER_LOOPS = [
 # No fused multiply-add, so that floats round alike everywhere. No flag names an instruction set.
 # mypyc makes warnings errors, which would let a newer compiler stop an install.
 GCC_FLAGS = ["-ffp-contract=off", "-funroll-loops", "-Wno-error"]
-LINUX_FLAGS = ["-fno-semantic-interposition", "-ffunction-sections"]
+LINUX_FLAGS = ["-fno-semantic-interposition", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"]
 # Each module is a stub that loads its group's library. These make it 4 kB, where on aarch64 it would be 66.
 STUB_LINK_FLAGS = ["-nostartfiles", "-Wl,-z,norelro,-z,noseparate-code"]
 # These run from a checkout only, through make.

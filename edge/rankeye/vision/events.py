@@ -98,7 +98,8 @@ def _divisors(left: vec[u8], right: vec[u8], up: vec[u8], down: vec[u8], floor: 
         at = i64(k)
         west, east, north, south = i16(left[at]), i16(right[at]), i16(up[at]), i16(down[at])
         x, y = max(east - west, west - east), max(south - north, north - south)
-        length = max(x, y) + ((3 * min(x, y)) >> 3)  # an octagon, within 7% of the circle
+        longer = max(x, y)
+        length = longer + ((3 * (x + y - longer)) >> 3)  # an octagon, within 7% of the circle
         divisor = ((west + east + north + south) >> 2) + DARK + 4 * length
         out[at] = u16(divisor & ((floor - 1 - length) >> 15))
         k += 1

@@ -8,13 +8,12 @@ The eight directions of one bin are the eight bytes of a u64, so an event costs 
 from functools import lru_cache
 from typing import Final
 
-from librt.vecs import vec
+from librt.vecs import append, vec
 from mypy_extensions import i32, i64, u8, u16, u32, u64
 
 from rankeye.bundle import Section
 from rankeye.vision.events import COARSE_POLAR, CODES, DIRECTIONS, LEVELS, POLAR, contrast_events
 from rankeye.vision.plane import Plane
-from rankeye.vision.rows import Rows
 from rankeye.vision.splines import Spline, b_spline, shares, two_scale
 
 MAX_BINS: Final = 8
@@ -23,11 +22,11 @@ SPREADS: Final = (MAX_WEIGHT + 1) * DIRECTIONS
 CHUNK: Final = 6144  # pixels at a time, to stay in the cache
 
 
-class Cells(Rows):
+class Cells:
     """Sums of events, in rows of [column][bin][direction]. Cell (0, 0) starts at pixel (1, 1)."""
 
-    def __init__(self, rows: i64, columns: i64, bins: i64) -> None:
-        super().__init__(rows, columns * bins * 8)
+    def __init__(self, rows: vec[vec[u8]], columns: i64, bins: i64) -> None:
+        self.rows = rows
         self.columns = columns
         self.bins = bins
 
@@ -83,20 +82,20 @@ class Binning:
     def cells(self, plane: Plane) -> Cells:
         width, shift = plane.width, self.shift
         columns, count = max(width - 2, i64(0)) >> shift, max(plane.height - 2, i64(0)) >> shift
-        cells = Cells(count, columns, self.bins)
+        rows = vec[vec[u8]](capacity=count)
         words = vec[u64]([0] * (columns * self.bins))
         row_bytes = _bytes_of(words)
         band = count if self.ranked else 1 + CHUNK // (1 + width * self.rows)  # ranks need every event
-        while len(cells.rows) < count:
-            top, band = len(cells.rows) << shift, min(band, count - len(cells.rows))
+        while len(rows) < count:
+            top, band = len(rows) << shift, min(band, count - len(rows))
             events = contrast_events(plane, self.floor, top, band * self.rows, self.gap, self.coarse)
             places = self.places
             if self.ranked:
                 places = self._places(_ranks(events, self.polar, width, columns << shift, count * self.rows))
             for row in range(band):
                 self._sum_cells(events, row * self.rows * width, width, places, words)
-                cells.add(row_bytes)
-        return cells
+                rows = append(rows, vec[u8](row_bytes))
+        return Cells(rows, columns, self.bins)
 
     def _sum_cells(self, events: vec[u16], start: i64, stride: i64, places: vec[i32], out: vec[u64]) -> None:
         """One row of cells, whose first event is at `start`."""
@@ -211,8 +210,12 @@ def pool(cells: Cells, spline: Spline, margin: i64) -> Lattice:
     """The local histograms (8.14), as means. The lattice overhangs by `margin` nodes on every side."""
     rows, columns = spline.nodes(len(cells.rows)) + 2 * margin, spline.nodes(cells.columns) + 2 * margin
     # Pooling across is pooling down the transposed picture, which keeps the loops contiguous.
-    across = _transposed(spline.pool(cells, margin), rows, cells.columns, cells.bins)
-    return Lattice(spline.pool(across, margin), columns, rows, cells.bins)
+    across = _transposed(_pooled_down(cells, spline, margin), rows, cells.columns, cells.bins)
+    return Lattice(_pooled_down(across, spline, margin), columns, rows, cells.bins)
+
+
+def _pooled_down(cells: Cells, spline: Spline, margin: i64) -> vec[u8]:
+    return spline.pool(cells.rows, cells.columns * cells.bins * 8, margin)
 
 
 def doubled(lattice: Lattice, degree: i64) -> Lattice:
@@ -224,7 +227,7 @@ def doubled(lattice: Lattice, degree: i64) -> Lattice:
 
 def _transposed(entries: vec[u8], rows: i64, columns: i64, bins: i64) -> Cells:
     """From [row][column][bin][direction], a row for each column."""
-    words, cells = as_words(entries), Cells(columns, rows, bins)
+    words, turned = as_words(entries), vec[vec[u8]](capacity=columns)
     out = vec[u64]([0] * (rows * bins))
     column_bytes = _bytes_of(out)
     for column in range(columns):
@@ -234,12 +237,16 @@ def _transposed(entries: vec[u8], rows: i64, columns: i64, bins: i64) -> Cells:
                 out[i64(target)] = words[i64(source)]
                 source += u32(columns * bins)
                 target += u64(bins)
-        cells.add(column_bytes)
-    return cells
+        turned = append(turned, vec[u8](column_bytes))
+    return Cells(turned, rows, bins)
 
 
 def as_words(entries: vec[u8]) -> vec[u64]:
     return vec[u64](memoryview(entries).cast("Q")) if len(entries) else vec[u64]()
+
+
+def as_bytes(words: vec[u64]) -> vec[u8]:
+    return vec[u8](_bytes_of(words))
 
 
 def _bytes_of(words: vec[u64]) -> memoryview:

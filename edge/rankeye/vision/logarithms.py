@@ -6,14 +6,15 @@ Dividing an entry by the contrast around its node makes a face independent of it
 from typing import Final
 
 from librt.vecs import vec
-from mypy_extensions import i64, u8, u16, u64
+from mypy_extensions import i64, u8, u16, u32, u64
 
 from rankeye.bundle import Section
-from rankeye.vision.histograms import Lattice, as_words
+from rankeye.vision.histograms import Lattice, as_bytes, as_words
 from rankeye.vision.integers import log2_q8
 
 PER_OCTAVE: Final = 16
 EVEN_BYTES: Final = 0x00FF00FF00FF00FF
+EACH_BYTE: Final = 0x0101010101010101
 TOTALS: Final = 512  # one bin's eight directions add up to at most 382, and so do all bins together
 
 
@@ -48,31 +49,49 @@ class Normaliser:
         return Lattice(entries, lattice.columns, lattice.rows, lattice.bins)
 
     def _gains(self, lattice: Lattice) -> vec[u8]:
-        """One for each bin of each node. The sums over squares come from a table of sums over corners."""
+        """One for each entry. The nodes' totals stand on a grid with `reach` zeros around each column."""
         reach, columns, rows, bins = self.reach, lattice.columns, lattice.rows, lattice.bins
-        totals, stride = _byte_sums(as_words(lattice.entries)), rows + 1
-        corners = vec[i64]([0] * ((columns + 1) * stride))
+        words, by_mean, stride, side = as_words(lattice.entries), self.gains, rows + reach, 2 * reach + 1
+        totals = vec[u16]([0] * (columns * stride + 2 * reach * (stride + 1)))
         for column in range(columns):
-            running: i64 = 0
-            for row in range(rows):
-                for part in range(bins):
-                    running += i64(totals[(column * rows + row) * bins + part])
-                corners[(column + 1) * stride + row + 1] = corners[column * stride + row + 1] + running
-        gains, by_mean = vec[u8]([0] * len(totals)), self.gains
-        share = 65536 // ((2 * reach + 1) * (2 * reach + 1))  # in Q16; the mean is rounded down
+            for part in range(bins):
+                word, first = u32(column * rows * bins + part), (column + reach) * stride + reach
+                for at in range(first, first + rows):
+                    totals[at] += _byte_sum(words[i64(word)])
+                    word += u32(bins)
+        sums = _moving_sums(_moving_sums(totals, side, 1), side, stride)
+        share = 65536 // (side * side)  # in Q16; the mean is rounded down
         for column in range(columns):
-            left, right = max(column - reach, i64(0)) * stride, min(column + reach + 1, columns) * stride
-            for row in range(rows):
-                top, bottom = max(row - reach, i64(0)), min(row + reach + 1, rows)
-                total = (
-                    corners[right + bottom]
-                    - corners[right + top]
-                    - corners[left + bottom]
-                    + corners[left + top]
-                )
-                for part in range(bins):
-                    gains[(column * rows + row) * bins + part] = by_mean[(total * share) >> 16]
-        return gains
+            for part in range(bins):
+                word = u32(column * rows * bins + part)
+                for at in range(column * stride, column * stride + rows):
+                    words[i64(word)] = u64(by_mean[(i64(sums[at]) * share) >> 16]) * EACH_BYTE
+                    word += u32(bins)
+        return as_bytes(words)
+
+
+def _byte_sum(word: u64) -> u16:
+    word = (word & EVEN_BYTES) + ((word >> 8) & EVEN_BYTES)
+    word += word >> 32
+    return u16((word + (word >> 16)) & 0xFFFF)
+
+
+def _moving_sums(values: vec[u16], count: i64, gap: i64) -> vec[u16]:
+    """The sum of `count` values, `gap` apart, from each place where they all fit."""
+    sums = values[: len(values) - (count - 1) * gap]
+    for term in range(i64(1), count):
+        _add(values[term * gap : term * gap + len(sums)], sums)
+    return sums
+
+
+def _add(values: vec[u16], sums: vec[u16]) -> None:
+    n = u64(len(sums))
+    if u64(len(values)) != n:
+        raise ValueError("lengths differ")
+    k: u64 = 0
+    while k < n:
+        sums[i64(k)] += values[i64(k)]
+        k += 1
 
 
 def _look_up(values: vec[u8], table: vec[u8]) -> None:
@@ -85,24 +104,10 @@ def _look_up(values: vec[u8], table: vec[u8]) -> None:
 
 
 def _divide(entries: vec[u8], gains: vec[u8], logs: vec[u8], curve: vec[u8]) -> None:
-    if len(logs) < 256 or len(curve) != 256:
-        raise ValueError("lengths differ")
-    k: u64 = 0
-    while k < u64(len(entries)):
-        entries[i64(k)] = curve[i64(logs[i64(entries[i64(k)])] + gains[i64(k >> 3)])]
-        k += 1
-
-
-def _byte_sums(words: vec[u64]) -> vec[u16]:
-    out = vec[u16]([0] * len(words))
-    n = u64(len(out))
-    if u64(len(words)) != n:
+    n = u64(len(entries))
+    if u64(len(gains)) != n or len(logs) < 256 or len(curve) != 256:
         raise ValueError("lengths differ")
     k: u64 = 0
     while k < n:
-        word = words[i64(k)]
-        word = (word & EVEN_BYTES) + ((word >> 8) & EVEN_BYTES)
-        word += word >> 32
-        out[i64(k)] = u16((word + (word >> 16)) & 0xFFFF)
+        entries[i64(k)] = curve[i64(logs[i64(entries[i64(k)])] + gains[i64(k)])]
         k += 1
-    return out

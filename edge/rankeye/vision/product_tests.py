@@ -13,13 +13,11 @@ from mypy_extensions import i8, i16, i32, i64, u8, u32, u64
 
 from rankeye.bundle import Section
 from rankeye.vision.histograms import Lattice
-from rankeye.vision.integers import clamp
 
 MAX_TESTS: Final = 4096
 MAX_FACTORS: Final = 16
 MAX_LOOKUPS: Final = 1 << 15  # entries that all tests together read in one window
 STEPS: Final = 16  # entries in a test's table
-LAST: Final = STEPS - 1
 NO_WEIGHT: Final = -32768  # the logarithm of zero
 
 # 16 log2(1 + 2^(-d/16)), rounded, is the number of these that exceed d: what the smaller of two terms,
@@ -90,69 +88,75 @@ class Cascade:
 
     def run(self, lattice: Lattice, windows: Windows) -> None:
         """Leave only the windows that pass every test."""
-        for test in range(len(self.bounds)):
-            if not windows.count:
-                break
-            if lattice.bins == 1 and self.firsts[test + 1] - self.firsts[test] == 3:
-                self._run_triple(test, lattice, windows)
+        logs, starts, scores, count = lattice.entries, windows.starts, windows.scores, u64(windows.count)
+        firsts, entries, log_weights, tables = self.firsts, self.entries, self.log_weights, self.tables
+        lows, shifts, bounds = self.lows, self.shifts, self.bounds
+        bins, rows = lattice.bins, lattice.rows
+        test: i64 = 0
+        while count and test < len(bounds):
+            first, end = i64(firsts[test]), i64(firsts[test + 1])
+            table, low, shift = u32(test * STEPS), lows[test], shifts[test]
+            if bins == 1 and end - first == 3:  # the boosted tests have a loop of their own, in 32 bits
+                a, b = _offset(entries, first, rows, 1), _offset(entries, first + 1, rows, 1)
+                c, low = _offset(entries, first + 2, rows, 1), low - i32(log_weights[test])
+                _score_triples(logs, a, b, c, low, shift, tables, table, starts, scores, count)
             else:
-                self._run_any(test, lattice, windows)
-
-    def _offset(self, factor: i64, lattice: Lattice) -> i64:
-        """From a window's first entry to this factor's entry in bin 0."""
-        node = i64(self.entries[3 * factor]) * lattice.rows + i64(self.entries[3 * factor + 1])
-        return node * lattice.bins * 8 + i64(self.entries[3 * factor + 2])
-
-    def _run_any(self, test: i64, lattice: Lattice, windows: Windows) -> None:
-        first, end = i64(self.firsts[test]), i64(self.firsts[test + 1])
-        offsets = vec[i64]([self._offset(factor, lattice) for factor in range(first, end)])
-        weights = self.log_weights[test * lattice.bins : (test + 1) * lattice.bins]
-        low, shift, bound = i64(self.lows[test]), i64(self.shifts[test]), self.bounds[test]
-        kept: i64 = 0
-        for k in range(windows.count):
-            start = windows.starts[k]
-            step = clamp(
-                (_weighted_sum(lattice.entries, i64(start), offsets, weights) - low) >> shift, 0, LAST
-            )
-            score = windows.scores[k] + i32(self.tables[test * STEPS + step])
-            if score >= bound:
-                windows.starts[kept], windows.scores[kept] = start, score
-                kept += 1
-        windows.count = kept
-
-    def _run_triple(self, test: i64, lattice: Lattice, windows: Windows) -> None:
-        """The same for the boosted tests, with no branch for the processor to mispredict, in 32 bits."""
-        logs, tables, starts, scores = lattice.entries, self.tables, windows.starts, windows.scores
-        first, table, count = i64(self.firsts[test]), u32(test * STEPS), u64(windows.count)
-        a, b = u32(self._offset(first, lattice)), u32(self._offset(first + 1, lattice))
-        c = u32(self._offset(first + 2, lattice))
-        low, shift, bound = (
-            self.lows[test] - i32(self.log_weights[test]),
-            self.shifts[test],
-            self.bounds[test],
-        )
-        if count > u64(len(starts)) or len(starts) != len(scores):
-            raise ValueError("lengths differ")
-        kept: u32 = 0
-        k: u64 = 0
-        while k < count:
-            start = u32(starts[i64(k)])
-            value = i32(logs[i64(start + a)]) + i32(logs[i64(start + b)]) + i32(logs[i64(start + c)])
-            step = u32(min(max((value - low) >> shift, i32(0)), i32(LAST)))
-            score = scores[i64(k)] + i32(tables[i64(table + step)])
-            starts[i64(kept)], scores[i64(kept)] = i32(start), score
-            kept += u32(1 + ((score - bound) >> 31))
-            k += 1
-        windows.count = i64(kept)
+                offsets = vec[u32]([_offset(entries, factor, rows, bins) for factor in range(first, end)])
+                weights = log_weights[test * bins : (test + 1) * bins]
+                for k in range(i64(count)):
+                    value = i32(_weighted_sum(logs, i64(starts[k]), offsets, weights))
+                    scores[k] += i32(tables[i64(table + _step(value, low, shift))])
+            count = _keep(starts, scores, count, bounds[test])
+            test += 1
+        windows.count = i64(count)
 
 
-def _weighted_sum(logs: vec[u8], start: i64, offsets: vec[i64], log_weights: vec[i16]) -> i64:
+def _offset(entries: vec[u8], factor: i64, rows: i64, bins: i64) -> u32:
+    """From a window's first entry to this factor's entry in bin 0."""
+    at = i64(u32(3 * factor))
+    return u32((i64(entries[at]) * rows + i64(entries[at + 1])) * bins * 8 + i64(entries[at + 2]))
+
+
+def _step(value: i32, low: i32, shift: i32) -> u32:
+    """The mask changes nothing, but spares a check of the shift."""
+    return u32(min(max((value - low) >> (shift & 15), i32(0)), i32(STEPS - 1)))
+
+
+def _score_triples(
+    logs: vec[u8], a: u32, b: u32, c: u32, low: i32, shift: i32, tables: vec[i8], table: u32,
+    starts: vec[i32], scores: vec[i32], count: u64,
+) -> None:  # fmt: skip
+    if count > u64(len(starts)) or count > u64(len(scores)):
+        raise ValueError("lengths differ")
+    k: u64 = 0
+    while k < count:
+        start = u32(starts[i64(k)])
+        value = i32(logs[i64(start + a)]) + i32(logs[i64(start + b)]) + i32(logs[i64(start + c)])
+        scores[i64(k)] += i32(tables[i64(table + _step(value, low, shift))])
+        k += 1
+
+
+def _keep(starts: vec[i32], scores: vec[i32], count: u64, bound: i32) -> u64:
+    """Move the windows that reach `bound` to the front, with no branch to mispredict, and count them."""
+    if count > u64(len(starts)) or count > u64(len(scores)):
+        raise ValueError("lengths differ")
+    kept: u32 = 0
+    k: u64 = 0
+    while k < count:
+        start, score = starts[i64(k)], scores[i64(k)]
+        starts[i64(kept)], scores[i64(kept)] = start, score
+        kept += u32(1 + ((score - bound) >> 31))
+        k += 1
+    return u64(kept)
+
+
+def _weighted_sum(logs: vec[u8], start: i64, offsets: vec[u32], log_weights: vec[i16]) -> i64:
     """16 log2 of 9.6's scalar product. Each bin after the first can add an error of a half."""
     total: i64 = 2 * NO_WEIGHT
     for weight in log_weights:
         term = i64(weight)
         for offset in offsets:
-            term += i64(logs[start + offset])
+            term += i64(logs[start + i64(offset)])
         gap = max(term - total, total - term)
         total = max(term, total) + i64(CARRIES[min(gap, len(CARRIES) - 1)])
         start += 8

@@ -6,8 +6,6 @@ from typing import Final
 from librt.vecs import append, extend, vec
 from mypy_extensions import i64, u8, u16, u64
 
-from rankeye.vision.rows import Rows
-
 PHASES: Final = 8  # a step is counted in eighths of a cell, so its weights repeat every eight nodes
 
 
@@ -72,12 +70,11 @@ class Spline:
         """How many nodes span so many cells, to the nearest."""
         return (PHASES * cells + (self.step >> 1)) // self.step
 
-    def pool(self, source: Rows, margin: i64) -> vec[u8]:
+    def pool(self, rows: vec[vec[u8]], length: i64, margin: i64) -> vec[u8]:
         """Each node's weighted mean of the rows, rounded half up, one after the other.
 
         `margin` more nodes stand at each end. Rows that do not exist count as zero.
         """
-        rows, length = source.rows, source.length
         count = self.nodes(len(rows))
         pooled = vec[u8](capacity=(count + 2 * margin) * length)
         sums, out = vec[u16]([128] * length), vec[u8]([0] * length)
