@@ -14,6 +14,7 @@ from rankeye_models.faces.portraits import ASPECT, Portrait, with_glasses
 from rankeye_models.faces.relief import Relief
 from rankeye_models.gallery.fitting import Views, directions
 from rankeye_models.gallery.margins import calibrate
+from rankeye_models.vision.alignment import stricter
 from rankeye_models.vision.arrays import (
     Bytes,
     Fields,
@@ -40,6 +41,9 @@ RIDGE = 0.08
 # The weights of turning, lighting, resizing and glasses, beside a person's real variation.
 NUISANCES = 3.0, 0.6, 0.4, 0.15
 HELD_OUT = 8  # one in so many of the web photos' people is kept for calibration
+# Recognition is learnt from doubtful faces too. Users' aligner then asks for this many nats more, which in
+# the training sets removes three false detections in five, and next to no face.
+STRICTER = 1.0
 NAMESAKE = 0.55  # the cosine above which two people of a set are taken to be one, listed twice
 
 
@@ -60,7 +64,8 @@ def build(
     model: Fields = {"kind": "model", "aspect": round(ASPECT * ONE)}
     model["detector"] = train_detector(scenes, backgrounds, random, report)
     model["aligner"] = train_aligner(model["detector"], scenes, backgrounds, random, report)
-    return bundle.encode(model | train_recognition(model, web, cameras, random, report))
+    model |= train_recognition(model, web, cameras, random, report)
+    return bundle.encode(model | {"aligner": stricter(model["aligner"], STRICTER)})
 
 
 def train_recognition(

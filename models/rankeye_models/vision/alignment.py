@@ -112,3 +112,11 @@ def fit_aligner(
             f"aligner: {len(objects)} objects, {error:.4f} widths off centre; {len(passing)} false candidates"
         )
     return {"stages": fitted}
+
+
+def stricter(aligner: Fields, nats: float) -> Fields:
+    """The same aligner, but its last stage passes an object only at log odds so much higher."""
+    *earlier, last = aligner["stages"]
+    biases = np.frombuffer(last["biases"], "<i4").copy()
+    biases[6] -= int(nats * ONE * 2**24 / np.frombuffer(last["multipliers"], "<i4")[6])
+    return {"stages": [*earlier, last | {"biases": biases.tobytes()}]}
