@@ -1,7 +1,7 @@
 """Following individuals through video (thesis 9.9, 10.2).
 
-Each track is refined from where it last was. The whole frame is searched only when a track is lost, or
-when something has moved and a newcomer would otherwise wait too long.
+Each track is followed from where it last was, by its likeness or else by the aligner. The whole frame is
+searched only when a track is lost, or when something has moved and a newcomer would otherwise wait too long.
 """
 
 from typing import TYPE_CHECKING, Any, Final
@@ -12,11 +12,11 @@ from mypy_extensions import i16, i64
 from rankeye.evidence import Evidence
 from rankeye.sighting import Sighting, best_first
 from rankeye.stopwatch import lap
-from rankeye.vision.finder import MIN_SIZE, among
+from rankeye.vision.finder import MIN_SIZE, among, in_frame
 from rankeye.vision.likeness import Likeness
 from rankeye.vision.motion import Motion
 from rankeye.vision.plane import Pyramid, plane_of
-from rankeye.vision.pose import Pose, same_object
+from rankeye.vision.pose import ONE, Pose, same_object
 
 if TYPE_CHECKING:
     from rankeye.recognizer import Recognizer
@@ -74,7 +74,7 @@ class Stream:
         missing: list[Track] = []
         for track in self.tracks:
             pose = self._whereabouts(pyramid, track)
-            if pose is None or among(pose, [other.pose for other in followed]):
+            if pose is None or not _fits(pyramid, pose) or among(pose, [other.pose for other in followed]):
                 missing.append(track)
             else:
                 track.pose = pose
@@ -122,7 +122,8 @@ class Stream:
     def _sighting(self, pyramid: Pyramid, track: Track) -> Sighting:
         if not track.resting:
             self._judge(pyramid, track)
-            settled = track.evidence.frames >= SETTLED and not track.evidence.unsupported
+            evidence = track.evidence
+            settled = self.model.finder.can_follow and evidence.frames >= SETTLED and not evidence.unsupported
             track.judged, track.likeness = self.frame, Likeness(pyramid, track.pose) if settled else None
         return self.model.sighting(pyramid, track.pose, track.nearest, track.score, int(track.id))
 
@@ -160,6 +161,14 @@ class Stream:
         if not track.id:
             self.last_id += 1
             track.id = self.last_id
+
+
+def _fits(pyramid: Pyramid, pose: Pose) -> bool:
+    """A pose that is refined again on every frame could leave it, or grow until its products overflow."""
+    limit = 4 * ONE * max(pyramid.width, pyramid.height)
+    longest = max(max(pose.ux, pose.uy), max(pose.vx, pose.vy))
+    backwards = min(min(pose.ux, pose.uy), min(pose.vx, pose.vy))
+    return in_frame(pyramid, pose) and max(longest, -backwards) < limit
 
 
 def _track_at(pose: Pose, size: i64, tracks: list[Track]) -> Track | None:

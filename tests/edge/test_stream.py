@@ -3,9 +3,10 @@ import pytest
 from librt.vecs import vec
 from mypy_extensions import i16, i64
 
-from rankeye import Recognizer
+from rankeye import Recognizer, bundle
 from rankeye.evidence import Evidence
 from rankeye.sighting import SCORE_UNIT
+from rankeye.vision.pose import ONE
 from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, room, scene
 
 ROOM = room(seed=3)
@@ -87,6 +88,44 @@ def test_frames_may_change_size(stream):
     show(stream, (BEARD, 160))
     assert stream.push(np.zeros((1, 1), np.uint8)) == []
     assert show(stream, (BEARD, 160))[0].name == "beard"
+
+
+def test_a_settled_face_is_dropped_as_it_leaves_the_frame(stream):
+    seen = [show(stream, (BEARD, x)) for x in [40] * 9 + [*range(40, -8, -3)]]
+    assert [s.name for s in seen[12]] == ["beard"]
+    assert seen[-3:] == [[]] * 3
+
+
+def test_without_an_aligner_the_box_keeps_up_with_a_face_that_nears(cast_bundle):
+    top = bundle.read(cast_bundle)
+    del top.fields["aligner"]
+    model = Recognizer(top)
+    stream = model.stream()
+    for size in [28] * 8 + [28 + step / 2 for step in range(12)]:
+        frame = scene(ROOM, [(BEARD, Pose(160, 100, size))], 0)
+        assert [s.box for s in stream.push(frame)] == [s.box for s in model.identify(frame)]
+
+
+def test_without_a_detector_the_whole_frame_is_always_judged(cast_bundle):
+    top = bundle.read(cast_bundle)
+    del top.fields["detector"]
+    stream, picture = Recognizer(top).stream(), scene(ROOM, [(BEARD, Pose(160, 100, 30))], 0)
+    for left in [128] * 9 + [*range(128, 134)]:
+        stream.push(picture[68:148, left : left + 64])
+        assert [(track.pose.x, track.pose.ux) for track in stream.tracks] == [(32 * ONE, 64 * ONE)]
+
+
+def test_no_aligner_can_make_a_pose_grow_until_it_overflows(cast_bundle):
+    top = bundle.read(cast_bundle)
+    stage = top.fields["aligner"]["stages"][-1]
+    stage["weights"] = bytes(len(stage["weights"]))
+    stage["biases"] = np.array([0, 0, ONE // 4, 0, 0, ONE // 4, 0], "<i4").tobytes()
+    stage["multipliers"] = np.full(7, 1 << 24, "<i4").tobytes()
+    top.fields["aligner"]["stages"] = [stage]
+    stream, frame = Recognizer(top).stream(), scene(ROOM, [(BEARD, Pose(160, 100, 30))], 0)
+    for _ in range(40):
+        stream.push(frame)
+        assert 0 < stream.tracks[0].pose.size() < 4 * 320 * ONE
 
 
 def test_lingering_wins_a_stranger_no_name():

@@ -9,7 +9,7 @@ from rankeye.objects.spot import Spot
 from rankeye.stopwatch import lap
 from rankeye.vision.aligner import Aligner
 from rankeye.vision.detector import Detector, Level
-from rankeye.vision.integers import clamp
+from rankeye.vision.finder import box_around, in_frame
 from rankeye.vision.plane import Pyramid
 from rankeye.vision.pose import ONE, Pose
 
@@ -31,16 +31,8 @@ class Search:
         spots: list[Spot] = []
         for candidate in self.detector.candidates(levels, self.tests, self.threshold, self.most):
             pose = self.aligner.align(pyramid, candidate.mean().moved(self.shape))
-            if pose is not None and 0 <= pose.x < pyramid.width * ONE and 0 <= pose.y < pyramid.height * ONE:
-                left, width = _extent(pose.x, pose.ux, pyramid.width)
-                top, height = _extent(pose.y, pose.vy, pyramid.height)
-                spots.append(Spot(pyramid, pose, (left, top, width, height)))
+            if pose is not None and in_frame(pyramid, pose):
+                spots.append(Spot(pyramid, pose, box_around(pyramid, pose, pose.ux >> 1, pose.vy >> 1)))
                 spots[-1].weights = self.weights
         lap("align")
         return spots
-
-
-def _extent(centre: i64, length: i64, limit: i64) -> tuple[i64, i64]:
-    """The start and length, in whole pixels within the frame, of a span in Q12."""
-    start = clamp((centre - (length >> 1) + ONE // 2) >> 12, 0, limit - 1)
-    return start, clamp((centre + (length >> 1) + ONE // 2) >> 12, start + 1, limit) - start

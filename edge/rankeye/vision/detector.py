@@ -170,9 +170,7 @@ def _count_from(value: i32, step: i32, out: vec[i32], k: u64, n: u64) -> None:
 def _owner(candidates: list[Candidate], pose: Pose) -> Candidate | None:
     """The surest candidate at this place and of about this size."""
     for candidate in candidates:
-        size = candidate.pose.ux
-        if same_object(candidate.pose, size, pose, pose.ux) and 5 * max(size, pose.ux) < 9 * min(
-            size, pose.ux
-        ):
+        size, own = candidate.pose.ux, pose.ux
+        if same_object(candidate.pose, size, pose, own) and 5 * max(size, own) < 9 * min(size, own):
             return candidate
     return None

@@ -15,7 +15,7 @@ from rankeye.vision.pose import ONE, Pose, same_object
 ANY_SIZE: Final = 1 << 40
 MIN_SIZE: Final = 48  # pixels
 
-Box = tuple[int, int, int, int]
+Box = tuple[int, int, int, int]  # x, y, width and height
 
 
 class Finder:
@@ -25,6 +25,7 @@ class Finder:
         self.detector = Detector(section.child("detector")) if section.has("detector") else None
         self.aligner = Aligner(section.child("aligner")) if section.has("aligner") else None
         self.aspect: i64 = section.integer("aspect", ONE // 16, 16 * ONE)  # a box's height, in Q12 widths
+        self.can_follow = self.detector is not None and self.aligner is not None
 
     def find(self, pyramid: Pyramid, min_size: i64, known: list[Pose] | None = None) -> list[Pose]:
         """The objects from about `min_size` pixels wide, the surest first.
@@ -48,31 +49,35 @@ class Finder:
         aligner = self.aligner
         aligned = pose if aligner is None else aligner.align(pyramid, pose, rough)
         lap("align")
-        if aligned is None or not (
-            0 <= aligned.x < pyramid.width * ONE and 0 <= aligned.y < pyramid.height * ONE
-        ):
-            return None
-        return aligned
+        return aligned if aligned is not None and in_frame(pyramid, aligned) else None
 
     def follow(self, pyramid: Pyramid, pose: Pose) -> Pose | None:
         """Where the object that was at `pose` in the last frame is now, or None if it takes a search."""
-        if self.aligner is None:
+        if not self.can_follow:
             return None
         moved = self.refine(pyramid, pose)
         reach = pose.size() >> 2  # further than half of this, the aligner's answer is a guess
         return moved if moved is not None and same_object(pose, reach, moved, reach) else None
 
     def box(self, pyramid: Pyramid, pose: Pose) -> Box:
-        """x, y, width and height of the upright box, in whole pixels within the frame."""
         if self.detector is None:
             return 0, 0, pyramid.width, pyramid.height
         across = pose.size() >> 1
-        down = (across * self.aspect) >> 12
-        left = clamp((pose.x - across + ONE // 2) >> 12, 0, pyramid.width - 1)
-        top = clamp((pose.y - down + ONE // 2) >> 12, 0, pyramid.height - 1)
-        right = clamp((pose.x + across + ONE // 2) >> 12, left + 1, pyramid.width)
-        bottom = clamp((pose.y + down + ONE // 2) >> 12, top + 1, pyramid.height)
-        return left, top, right - left, bottom - top
+        return box_around(pyramid, pose, across, (across * self.aspect) >> 12)
+
+
+def in_frame(pyramid: Pyramid, pose: Pose) -> bool:
+    """Whether the centre is."""
+    return 0 <= pose.x < pyramid.width * ONE and 0 <= pose.y < pyramid.height * ONE
+
+
+def box_around(pyramid: Pyramid, pose: Pose, across: i64, down: i64) -> Box:
+    """What lies so many Q12 pixels each way from the centre, in whole pixels within the frame."""
+    left = clamp((pose.x - across + ONE // 2) >> 12, 0, pyramid.width - 1)
+    top = clamp((pose.y - down + ONE // 2) >> 12, 0, pyramid.height - 1)
+    right = clamp((pose.x + across + ONE // 2) >> 12, left + 1, pyramid.width)
+    bottom = clamp((pose.y + down + ONE // 2) >> 12, top + 1, pyramid.height)
+    return left, top, right - left, bottom - top
 
 
 def smallest_level(pyramid: Pyramid, min_size: i64) -> i64:

@@ -22,7 +22,7 @@ UNCHANGED: Final = 243  # a correlation of 0.95 in Q8, which about one pair of f
 
 
 class Likeness:
-    """The copy, and its differences over two pixels. All are within ±510, so a dot product is below 2^27."""
+    """The copy, and its differences over two pixels. All are within ±255, so a dot product is below 2^25."""
 
     def __init__(self, pyramid: Pyramid, pose: Pose) -> None:
         self.copy = copy = _glance(pyramid, pose)
