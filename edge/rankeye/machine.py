@@ -25,6 +25,8 @@ class Machine:
     """
 
     def __init__(self, section: Section) -> None:
+        if section.fields.get("kind") == "recognizer":
+            raise section.error("it is for pictures; use rankeye run, or Recognizer in Python")
         section.choice("kind", ("machine",))
         self._section = section
         self._machine = _read_machine(section.child("machine"))

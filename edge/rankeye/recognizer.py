@@ -26,6 +26,8 @@ class Recognizer:
     """A trained bundle, ready to run. It keeps no state, so threads may share it."""
 
     def __init__(self, section: Section) -> None:
+        if section.fields.get("kind") == "machine":
+            raise section.error("it is for a table's rows; use rankeye predict, or Machine in Python")
         section.choice("kind", ("recognizer",))
         self.names = section.texts("names")
         self.finder = Finder(section)

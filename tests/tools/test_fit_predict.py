@@ -156,6 +156,11 @@ def test_a_count_must_be_above_zero(cli, parts, tmp_path, option):
     assert status == 2 and "not a whole number above 0" in err
 
 
+def test_a_bundle_of_the_other_kind_points_to_its_command(cli, sorter, cast_bundle, parts):
+    assert "use rankeye predict" in cli("run", sorter, parts)[2]
+    assert "use rankeye run" in cli("predict", cast_bundle, parts)[2]
+
+
 def test_rows_without_an_answer_keep_their_place_and_get_a_reason(cli, sorter, tmp_path):
     (tmp_path / "t.csv").write_text("Flow,Speed\n0,1e9\n0,\n0,1000\n")
     status, out, err = cli("predict", sorter, tmp_path / "t.csv")
