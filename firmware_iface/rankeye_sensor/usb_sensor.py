@@ -21,7 +21,11 @@ READ_BYTES = 1 << 16  # a multiple of every bulk packet size, or a read could ov
 # A frame that fills its last packet is handed over only when the read times out, so this is short.
 READ_MILLISECONDS = 50
 NO_LIBUSB = "libusb is not installed; run: sudo apt install libusb-1.0-0"
-NO_PERMISSION = "no permission to open it; install packaging/70-rankeye.rules and join the group video"
+NO_PERMISSION = (
+    "no permission to open it; join the group video, put this line in /etc/udev/rules.d/70-rankeye.rules, "
+    'and plug it in again: SUBSYSTEM=="usb", ATTR{idVendor}=="%04x", ATTR{idProduct}=="%04x", '
+    'MODE="0660", GROUP="video"'
+)
 
 
 class UsbSensor(Source):
@@ -95,7 +99,7 @@ class UsbSensor(Source):
     def explain(self, error: Exception) -> SourceError:
         code = getattr(error, "errno", None)
         if code == errno.EACCES:
-            return self._refusal(f"{self.name}: {NO_PERMISSION}")
+            return self._refusal(f"{self.name}: {NO_PERMISSION % self.ids}")
         if code == errno.EBUSY:
             return self._refusal(f"{self.name}: another program is using the sensor; stop that program")
         if isinstance(error, NotImplementedError):

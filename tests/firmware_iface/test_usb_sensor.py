@@ -5,6 +5,7 @@ import threading
 import time
 import tracemalloc
 from itertools import islice
+from pathlib import Path
 
 import pytest
 import usb.backend.libusb0
@@ -160,7 +161,8 @@ def test_a_listed_name_opens_that_sensor_alone():
     with pytest.raises(SourceError, match="is named usb"):
         UsbSensor("usb:12")
     bus.open_error = errno.EACCES
-    assert "70-rankeye.rules" in next(usb_sensors(bus)).problem
+    rule = next(usb_sensors(bus)).problem.partition("again: ")[2]
+    assert rule and rule in (Path(__file__).parents[2] / "packaging" / "70-rankeye.rules").read_text()
 
 
 def test_faults_leave_nothing_behind():
