@@ -21,7 +21,10 @@ def test_a_face_bundle_by_stage(cli, cast_bundle):
     assert (status, result["runs"], result["broken"]) == (0, 20, [])
     assert list(stages) == ["frame", "detect", "align", "describe", "decide", "answer", "total"]
     assert sum(stage["mean"] for stage in stages.values()) == pytest.approx(2 * stages["total"]["mean"])
-    assert "motion" in cli("bench", cast_bundle, "--stream", "--runs", 5)[1]
+    stages = json.loads(cli("bench", cast_bundle, "--stream", "--runs", 12, "--json")[1])["stages_ms"]
+    total = stages.pop("total")["mean"]
+    assert {"motion", "follow"} <= stages.keys()
+    assert sum(stage["mean"] for stage in stages.values()) == pytest.approx(total)
 
 
 def test_a_broken_budget_names_its_stage(cli, cast_bundle, tmp_path):

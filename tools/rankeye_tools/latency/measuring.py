@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from rankeye.stopwatch import STOPWATCH
 
-STAGES = ("frame", "motion", "detect", "align", "describe", "scale", "decide", "answer")  # as they run
+STAGES = ("frame", "motion", "follow", "detect", "align", "describe", "scale", "decide", "answer")
 WARM_UP = 3
 STARTS = 5
 
