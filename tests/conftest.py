@@ -61,6 +61,19 @@ def cli(capsys):
 
 
 @pytest.fixture(scope="session")
+def save():
+    """save(folder, frames) writes 0.png, 1.png and so on."""
+    from PIL import Image
+
+    def write(folder, frames, suffix=".png"):
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, frame in enumerate(frames):
+            Image.fromarray(frame).save(folder / f"{number}{suffix}")
+
+    return write
+
+
+@pytest.fixture(scope="session")
 def board():
     """board() starts a command line that runs rankeye without the media and train extras' modules."""
     extras = ["numpy", "scipy", "sklearn", "tqdm", "filelock", "PIL", "av"]

@@ -22,14 +22,8 @@ from rankeye_tools.drawn import CAST, STRANGER, photos, room, scene
 ODD = "<script>&\x1b"
 
 
-def save(folder, frames):
-    folder.mkdir(parents=True, exist_ok=True)
-    for number, frame in enumerate(frames):
-        Image.fromarray(frame).save(folder / f"{number}.pgm")
-
-
 @pytest.fixture(scope="module")
-def drawn(tmp_path_factory):
+def drawn(save, tmp_path_factory):
     root = tmp_path_factory.mktemp("drawn")
     for name, looks in {**CAST, "stranger": STRANGER}.items():
         save(root / name, photos(looks, 4))
@@ -59,7 +53,7 @@ def test_add_and_remove_agree_with_a_fresh_fit(cli, train, drawn):
     assert two.read_bytes() == before
 
 
-def test_refusals_leave_the_bundle_alone(cli, train, tmp_path):
+def test_refusals_leave_the_bundle_alone(save, cli, train, tmp_path):
     path = train(["beard"])
     before = path.read_bytes()
     save(tmp_path / "empty", [scene(room(), [])])
@@ -90,7 +84,7 @@ def test_a_lower_rate_lowers_every_score(train):
     assert scores[0] > scores[1] > scores[2]
 
 
-def test_a_look_alike_given_as_a_stranger_is_refused(train, tmp_path):
+def test_a_look_alike_given_as_a_stranger_is_refused(save, train, tmp_path):
     twin = replace(CAST["beard"], nose_length=0.78, mouth_height=1.22, brow_arch=0.08, seed=11)
     frame, own = photos(twin, 1, seed=3)[0], photos(CAST["beard"], 1, seed=3)[0]
     assert Recognizer.load(train(CAST)).identify(frame)[0].name == "beard"
@@ -102,24 +96,24 @@ def test_a_look_alike_given_as_a_stranger_is_refused(train, tmp_path):
 
 def test_a_known_person_among_the_strangers_is_pointed_out(train, drawn):
     train(["beard"], "--strangers", drawn)
-    assert re.fullmatch(r".*beard/0.pgm: this stranger looks like beard, .*\n", train.err)
+    assert re.fullmatch(r".*beard/0.png: this stranger looks like beard, .*\n", train.err)
 
 
 def test_a_misfiled_photo_and_a_doubled_person_are_pointed_out(cli, train, drawn):
     path = train(CAST)
     assert train.err == ""
     before = path.read_bytes()
-    status, _, err = cli("add", path, "beard", drawn / "fringe" / "0.pgm")
-    assert "0.pgm: not used: it looks more like fringe" in err
+    status, _, err = cli("add", path, "beard", drawn / "fringe" / "0.png")
+    assert "0.png: not used: it looks more like fringe" in err
     assert (status, path.read_bytes()) == (1, before)
     assert "glasses and specs cannot be told apart" in cli("add", path, "specs", drawn / "glasses")[2]
 
 
 def test_a_misfiled_photo_leaves_no_trace(train, drawn, tmp_path):
     clean = train(["beard", "fringe"]).read_bytes()
-    shutil.copy(drawn / "fringe" / "1.pgm", tmp_path / "beard-fringe" / "beard" / "odd.pgm")
+    shutil.copy(drawn / "fringe" / "1.png", tmp_path / "beard-fringe" / "beard" / "odd.png")
     assert train(["beard", "fringe"]).read_bytes() == clean
-    assert re.fullmatch(r".*odd.pgm: not used: it .*\n", train.err)
+    assert re.fullmatch(r".*odd.png: not used: it .*\n", train.err)
 
 
 @pytest.mark.parametrize(
@@ -156,7 +150,7 @@ def test_strangers_at_the_same_camera_are_left_out(shared):
     assert kept.count("0") <= 1 and len(kept) >= 0.97 * 4 * 40
 
 
-def test_of_two_photos_that_disagree_neither_is_dropped(cli, tmp_path):
+def test_of_two_photos_that_disagree_neither_is_dropped(save, cli, tmp_path):
     save(tmp_path / "two" / "beard", [*photos(CAST["beard"], 1), *photos(STRANGER, 1)])
     assert cli("train", tmp_path / "two", "-o", tmp_path / "two.rkb")[0] == 0
     assert len(Gallery.read(bundle.read(tmp_path / "two.rkb")).named["beard"]) == 2
@@ -193,7 +187,7 @@ def test_thinning_keeps_a_rare_kind_of_view():
 
 
 @pytest.fixture
-def labelled(tmp_path):
+def labelled(save, tmp_path):
     folder = tmp_path / "labelled"
     save(folder / "beard", [*photos(CAST["beard"], 2, 4), *photos(CAST["fringe"], 1, 4), scene(room(), [])])
     save(folder / ODD, photos(STRANGER, 2, 4))
@@ -225,7 +219,7 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(cli, cast_bundle, 
 
 @pytest.mark.parametrize("name", ["../x", "a/#", "=1+1", "$\\frac{$", "李\nZoë\x1b[2J", "{0}%s", "x" * 300])
 def test_any_name_stays_text_in_every_command(cli, cast_bundle, drawn, tmp_path, name):
-    path, source = shutil.copy(cast_bundle, tmp_path), drawn / "stranger" / "0.pgm"
+    path, source = shutil.copy(cast_bundle, tmp_path), drawn / "stranger" / "0.png"
     for command in [
         ("add", path, name, source),
         ("inspect", path),

@@ -141,9 +141,10 @@ def test_people_are_named_in_composed_form(tmp_path):
     decomposed = unicodedata.normalize("NFD", "Zoë")
     touch(tmp_path, f"{decomposed}/1.png", "Zoë/2.png", "Al/trip/1.png", "loose.png", ".thumbnails/1.png")
     (tmp_path / "Nobody").mkdir()
-    people, loose = list_people(tmp_path)
+    said = []
+    people = list_people(tmp_path, said.append)
     assert {name: len(files) for name, files in people.items()} == {"Al": 1, "Nobody": 0, "Zoë": 2}
-    assert loose == [str(tmp_path / "loose.png")]
+    assert said == [f"{tmp_path / 'loose.png'}: not used: it is in no name's folder"]
 
 
 def test_photos_without_folders_are_explained(tmp_path):

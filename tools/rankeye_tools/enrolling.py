@@ -1,6 +1,8 @@
 """Reading individuals' files into vectors, with progress and a word on each file that could not be used."""
 
+import os
 import sys
+from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
@@ -13,28 +15,30 @@ from rankeye_models.gallery.gallery import MAX_CLASSES
 from rankeye_models.gallery.review import Enrolled
 from rankeye_sensor import Frame, SourceError
 from rankeye_tools.media.folders import list_individuals, list_people
-from rankeye_tools.media.sources import FileSource
+from rankeye_tools.media.sources import ENROLMENT_PIXELS, FileSource
 from rankeye_tools.terminal import complain
-
-MAX_PIXELS = 2_100_000  # larger photos are decoded reduced; a face worth enrolling stays large enough
-
 
 FramesOf = Callable[[str], Iterable[Frame]]
 
 
 def read_file(path: str) -> Iterable[Frame]:
-    return FileSource(path, MAX_PIXELS)
+    return FileSource(path, ENROLMENT_PIXELS)
 
 
 def to_enrol(photos: str, strangers: str | None) -> tuple[dict[str, list[str]], list[list[str]]]:
     """The files of each name, and of each individual who must be refused."""
-    named, loose = list_people(photos)
+    named = list_people(photos, complain)
     refused = list_individuals(strangers) if strangers else []
     if len(named) + len(refused) > MAX_CLASSES:
         raise ValueError(f"{photos}: a bundle holds at most {MAX_CLASSES} names, strangers included")
-    for path in loose:
-        complain(f"{path}: not used: it is in no name's folder")
     return named, refused
+
+
+def check_usable(options: Namespace, lacking: list[str], refused: int, view: str) -> None:
+    """Training fails if any names are `lacking` a view, or if no stranger's folder had one."""
+    if lacking or (options.strangers and not refused):
+        where = ", ".join(os.path.join(options.photos, name) for name in lacking) or options.strangers
+        raise ValueError(f"{where}: no usable {view}; add a clear picture, or move the folder away")
 
 
 class Files:

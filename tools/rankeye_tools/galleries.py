@@ -1,7 +1,6 @@
 """Reading and writing a bundle's gallery, so that two commands at once lose nothing."""
 
 import os
-import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -62,10 +61,3 @@ def enter(gallery: Gallery, found: Mapping[str, Enrolled]) -> dict[str, Enrolled
         if found.keys() & pair:
             complain(f"{' and '.join(pair)} cannot be told apart; if they are the same, use one name")
     return found
-
-
-def typed_name(text: str) -> str:
-    """A name from the command line, in the form that names from folders have."""
-    if not text.strip() or any("\ud800" <= letter <= "\udfff" for letter in text):
-        raise ValueError(f"{text!r} cannot be a name: it is blank, or not valid UTF-8")
-    return unicodedata.normalize("NFC", text)

@@ -11,7 +11,7 @@ from rankeye_models.objects.learning import Learner
 from rankeye_models.objects.models import cutting_model, searching_model, whole_frame_model
 from rankeye_models.objects.review import doubts
 from rankeye_tools import galleries
-from rankeye_tools.enrolling import Files, FramesOf, read_file, to_enrol
+from rankeye_tools.enrolling import Files, FramesOf, check_usable, read_file, to_enrol
 from rankeye_tools.media.folders import list_files
 from rankeye_tools.media.sources import FileSource
 from rankeye_tools.terminal import blaming, complain, counted, printable
@@ -57,10 +57,7 @@ def train(options: Namespace) -> None:
         found = {name: learner.learn(files.frames(paths), files.note) for name, paths in named.items()}
         refused = [learner.learn(files.frames(paths), files.note) for paths in strangers]
     refused = [learnt for learnt in refused if len(learnt.views)]
-    missing = [os.path.join(options.photos, name) for name, learnt in found.items() if not len(learnt.views)]
-    if missing or (options.strangers and not refused):
-        where = ", ".join(missing) or options.strangers
-        raise ValueError(f"{where}: no usable view; add a clear picture, or move the folder away")
+    check_usable(options, [name for name in found if not len(found[name].views)], len(refused), "view")
     _enter(gallery, found)
     for learnt in refused:
         gallery.enrol(None, learnt)

@@ -18,7 +18,7 @@ from rankeye_tools.benchmarks.bench import Bench
 from rankeye_tools.benchmarks.datasets import People, Pixels, load_frames
 from rankeye_tools.benchmarks.systems import loaded
 from rankeye_tools.benchmarks.tables import Table
-from rankeye_tools.benchmarks.timing import command_seconds, duration, machine, take_turns
+from rankeye_tools.benchmarks.timing import duration, machine, require_compiled, run_command, take_turns
 from rankeye_tools.evaluation.trials import judge, named_at, percent, rates
 
 SPLITS = 3  # each is used both ways round
@@ -87,6 +87,7 @@ def measure(bench: Bench) -> Iterator[Table]:
 
 
 def training(bench: Bench) -> Iterator[Table]:
+    require_compiled()
     table = Table("`train --objects` on all of `coil20/enrol`", ["CPU time", "Bundle"], machine())
     with tempfile.TemporaryDirectory() as folder:
         path, empty = Path(folder, "coil.rkb"), Path(folder, "empty.png")
@@ -99,7 +100,7 @@ def training(bench: Bench) -> Iterator[Table]:
         for label, options in modes.items():
             views = bench.data / "coil20" / "enrol"
             before = sum(os.times()[2:4])  # of finished commands
-            command_seconds("train", "--objects", views, *options, "-o", path, repeats=1)
+            run_command("train", "--objects", views, *options, "-o", path)
             seconds = sum(os.times()[2:4]) - before
             table.add(label, [duration(seconds), f"{path.stat().st_size / 1e6:.2f} MB"])
     yield table

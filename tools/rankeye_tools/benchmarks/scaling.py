@@ -1,8 +1,6 @@
 """What a frame costs as it grows and fills with faces, and as the gallery grows."""
 
 import json
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,7 +12,7 @@ from rankeye_tools.benchmarks.bench import Bench
 from rankeye_tools.benchmarks.datasets import People, Pixels, load_frames
 from rankeye_tools.benchmarks.systems import recognizer_of
 from rankeye_tools.benchmarks.tables import Table
-from rankeye_tools.benchmarks.timing import compared, duration, machine, take_turns
+from rankeye_tools.benchmarks.timing import compared, duration, machine, run_command, take_turns
 from rankeye_tools.media.folders import list_people
 
 # Width, height and faces.
@@ -56,7 +54,7 @@ def sizes(bench: Bench) -> Iterator[Table]:
 
 
 def galleries(bench: Bench) -> Iterator[Table]:
-    files = sorted(list_people(bench.data / "lfw")[0].items(), key=lambda person: -len(person[1]))
+    files = sorted(list_people(bench.data / "lfw").items(), key=lambda person: -len(person[1]))
     # Every gallery has people with many photos and with few, so that its frames grow with its size.
     order = np.random.default_rng(0).permutation(min(max(GALLERIES), len(files)))
     people = [(files[n][0], [load_frames(path)[0] for path in files[n][1][:20]]) for n in order.tolist()]
@@ -75,13 +73,8 @@ def budgets(bench: Bench) -> Iterator[Table]:
     with tempfile.TemporaryDirectory() as folder:
         bundle = Path(folder, "office.rkb")
         bundle.write_bytes(enrol(bench.bioid.galleries()[0]))
-        arguments = ["bench", bundle, bench.data / "bioid" / "probe", "--json", "--budget", BUDGETS]
-        done = subprocess.run(
-            [sys.executable, "-m", "rankeye_tools", *map(str, arguments)], capture_output=True, text=True
-        )
-    if done.returncode:
-        raise ValueError(f"{BUDGETS}: {'; '.join(done.stderr.splitlines())}")
-    result = json.loads(done.stdout)
+        probes = bench.data / "bioid" / "probe"
+        result = json.loads(run_command("bench", bundle, probes, "--json", "--budget", BUDGETS))
     memory = f", with {result['memory_mb']:.1f} MB resident" if result["memory_mb"] else ""
     process = f"A new process answers in {result['startup_ms']:.0f} ms{memory}."
     table = Table("Stage", ["Median", "99th percentile"], f"{process} {machine()}")

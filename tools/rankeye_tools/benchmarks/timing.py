@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import time
+import timeit
 from collections.abc import Callable, Iterable, Sequence
 from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.metadata import version
@@ -39,23 +40,20 @@ def take_turns(jobs: Sequence[Callable[[Input], object]], inputs: Iterable[Input
     return [statistics.median(record) for record in seconds]
 
 
+def run_command(*arguments: str | Path) -> str:
+    """What `rankeye` prints, in a process of its own."""
+    one_thread = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-m", "rankeye_tools", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=one_thread)
+    if done.returncode:
+        raise ValueError(f"rankeye {arguments[0]} failed: {'; '.join(done.stderr.splitlines())}")
+    return done.stdout
+
+
 def command_seconds(*arguments: str | Path, repeats: int) -> float:
     """The median time on the clock of a whole `rankeye` command, Python's start included."""
     require_compiled()
-    one_thread = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        done = subprocess.run(
-            [sys.executable, "-m", "rankeye_tools", *arguments],
-            capture_output=True,
-            text=True,
-            env=one_thread,
-        )
-        seconds.append(time.perf_counter() - start)
-        if done.returncode:
-            raise ValueError(f"rankeye {arguments[0]} failed: {done.stderr.strip()}")
-    return statistics.median(seconds)
+    return statistics.median(timeit.repeat(lambda: run_command(*arguments), repeat=repeats, number=1))
 
 
 def compared(seconds: Sequence[float]) -> list[str]:

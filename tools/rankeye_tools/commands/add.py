@@ -10,9 +10,10 @@ from rankeye import bundle
 from rankeye_models.objects.gallery import ObjectGallery, read_gallery
 from rankeye_sensor import Frame
 from rankeye_tools import galleries, objects
-from rankeye_tools.enrolling import MAX_PIXELS, Reader
-from rankeye_tools.media.folders import list_files
+from rankeye_tools.enrolling import Reader
+from rankeye_tools.media.folders import as_name, list_files
 from rankeye_tools.media.options import SOURCE_HELP, add_source_options, source_from
+from rankeye_tools.media.sources import ENROLMENT_PIXELS
 from rankeye_tools.options import add_seconds, deadline_for
 from rankeye_tools.terminal import complain
 
@@ -27,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    name = galleries.typed_name(options.name)
+    name = as_name(options.name)
     before = read_gallery(bundle.read(options.bundle))
     paths = [
         path
@@ -49,7 +50,7 @@ def run(options: Namespace) -> None:
 
 
 def _frames(options: Namespace, name: str) -> Iterator[Frame]:
-    source = source_from(name, options, max_pixels=MAX_PIXELS)
+    source = source_from(name, options, max_pixels=ENROLMENT_PIXELS)
     deadline = deadline_for(source, options.seconds)
     if source.live:
         complain(f"{name}: watching for {options.seconds:g} s; show only the one to add, turning slowly")

@@ -13,13 +13,12 @@ from rankeye_tools.capturing_objects import ObjectAlbum, ObjectJudge, SceneJudge
 from rankeye_tools.media.folders import make_private_folder
 from rankeye_tools.media.grey import as_pgm
 from rankeye_tools.media.options import SOURCE_HELP, Skipped, add_source_options, source_from
-from rankeye_tools.media.sources import FileSource
+from rankeye_tools.media.sources import ENROLMENT_PIXELS, FileSource
 from rankeye_tools.options import add_seconds, deadline_for, whole_number
 from rankeye_tools.service.feed import feed
 from rankeye_tools.service.stopping import Stopper
 from rankeye_tools.terminal import counted, printable
 
-MAX_PIXELS = 2_100_000  # as much as enrolment reads
 REFUSED = ".refused.pgm"  # hidden, so that train and add pass over it
 ADVICE_EVERY = 1.0  # seconds
 
@@ -41,7 +40,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    source = source_from(options.source, options, Skipped(), MAX_PIXELS)
+    source = source_from(options.source, options, Skipped(), ENROLMENT_PIXELS)
     (judge, album), coach = _judge_and_album(options, source.live), Coach()
     count = 1 if options.scene else options.count
     make_private_folder(options.folder)
@@ -77,7 +76,7 @@ def _judge_and_album(options: Namespace, live: bool) -> tuple[FaceJudge | Object
             raise ValueError("--scene takes the empty scene itself, so it goes without --empty and --crop")
         return SceneJudge(live), Album()
     if options.empty is not None:
-        empty = next(iter(FileSource(options.empty, MAX_PIXELS)))
+        empty = next(iter(FileSource(options.empty, ENROLMENT_PIXELS)))
         return ObjectJudge(empty, options.crop), ObjectAlbum()
     if options.crop:
         raise ValueError("--crop needs --empty, which tells where the object is")

@@ -34,9 +34,7 @@ def run(options: Namespace) -> int:
         from rankeye_tools.evaluation import report
 
         worst = report.WorstFrames()
-    people, loose = list_people(options.photos)
-    for path in loose:
-        complain(f"{path}: not used: it is in no name's folder")
+    people = list_people(options.photos, complain)
     trials, known, skipped = [], set(model.names), Skipped()
     files = [(person, path) for person, paths in people.items() for path in paths]
     for person, path in tqdm(files, unit=" files", leave=False, disable=None):

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from difflib import get_close_matches
 
 from rankeye_tools import galleries
+from rankeye_tools.media.folders import as_name
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -12,7 +13,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    name = galleries.typed_name(options.name)
+    name = as_name(options.name)
     with galleries.changing(options.bundle) as gallery:
         if name not in gallery.named:
             close = get_close_matches(name, gallery.named, 1)

@@ -1,6 +1,5 @@
 """Learn people or objects from PHOTOS/<name>/, which holds pictures or clips, and write a bundle."""
 
-import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from rankeye.files import check_bundle_path
@@ -9,7 +8,7 @@ from rankeye_models.gallery.gallery import FALSE_ACCEPTS, Gallery
 from rankeye_models.gallery.review import twin_of
 from rankeye_models.gallery.tuning import tune
 from rankeye_tools import galleries, objects
-from rankeye_tools.enrolling import Reader, to_enrol
+from rankeye_tools.enrolling import Reader, check_usable, to_enrol
 from rankeye_tools.terminal import complain
 
 
@@ -40,10 +39,7 @@ def run(options: Namespace) -> None:
     with Reader(gallery.model, sum(map(len, [*people.values(), *strangers]))) as reader:
         found = {name: reader.read(paths) for name, paths in people.items()}
         refused = [one for paths in strangers if len((one := reader.read(paths)).views)]
-    missing = [os.path.join(options.photos, name) for name, (views, _) in found.items() if not len(views)]
-    if missing or (options.strangers and not refused):
-        where = ", ".join(missing) or options.strangers
-        raise ValueError(f"{where}: no usable face; add a clear photo, or move the folder away")
+    check_usable(options, [name for name in found if not len(found[name].views)], len(refused), "face")
     found = galleries.enter(gallery, found)
     for views, origins in refused:
         gallery.refuse(views)

@@ -4,7 +4,7 @@ import errno
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rankeye.bundle import FilePath
 from rankeye_sensor import SourceError
@@ -18,26 +18,30 @@ def list_files(folder: FilePath) -> list[str]:
     return list(_walk(os.fspath(folder), frozenset()))
 
 
-def list_people(photos: FilePath) -> tuple[dict[str, list[str]], list[str]]:
-    """The files of each PHOTOS/<name>/ by name, and the loose files that are in nobody's folder.
+def as_name(text: str) -> str:
+    """In Unicode's composed form, so that a folder made on macOS names the same person as on Linux."""
+    if not text.strip() or any("\ud800" <= letter <= "\udfff" for letter in text):
+        raise SourceError(f"{text!r} cannot be a name: it is blank, or not valid UTF-8")
+    return unicodedata.normalize("NFC", text)
 
-    Names are in Unicode's composed form, so a folder made on macOS names the same person as on Linux.
-    """
+
+def list_people(photos: FilePath, report: Callable[[str], None] = lambda line: None) -> dict[str, list[str]]:
+    """The files of each PHOTOS/<name>/ by name. `report` hears of those that are in nobody's folder."""
     people: dict[str, list[str]] = {}
     loose = []
     for entry in _visible(photos):
-        if not entry.is_dir():
-            loose.append(entry.path)
-        elif any("\ud800" <= letter <= "\udfff" for letter in entry.name):
-            raise SourceError(f"{entry.path}: the folder's name is not valid UTF-8; rename it")
+        if entry.is_dir():
+            people.setdefault(as_name(entry.name), []).extend(list_files(entry.path))
         else:
-            people.setdefault(unicodedata.normalize("NFC", entry.name), []).extend(list_files(entry.path))
+            loose.append(entry.path)
     if not people:
         found = "has files but no folders" if loose else "is empty"
         raise SourceError(
             f"{os.fspath(photos)}: the folder {found}; give each person or object a folder of that name"
         )
-    return people, loose
+    for path in loose:
+        report(f"{path}: not used: it is in no name's folder")
+    return people
 
 
 def list_individuals(folder: FilePath) -> list[list[str]]:

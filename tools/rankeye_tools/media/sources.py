@@ -10,6 +10,7 @@ from rankeye_sensor.uncompressed import is_plain_y4m, plain_pgm
 from rankeye_tools.media.folders import list_files
 
 MAX_FRAME_PIXELS = 16_000_000  # within what `identify` takes; larger pictures are reduced
+ENROLMENT_PIXELS = 2_100_000  # a face worth enrolling stays large enough in a photo reduced to this
 
 # A file's content decides how it is read. These only tell a damaged picture from a note beside the pictures.
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".pgm", ".ppm", ".pbm", ".bmp", ".tif", ".tiff"}
