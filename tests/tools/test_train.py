@@ -11,12 +11,6 @@ from rankeye_tools.drawn.faces import Face
 from rankeye_tools.drawn.scenes import room, scene
 
 
-def save(folder, frames, suffix=".png"):
-    folder.mkdir(parents=True, exist_ok=True)
-    for number, frame in enumerate(frames):
-        Image.fromarray(frame).save(folder / f"{number}{suffix}")
-
-
 def names(bundle, looks):
     model = Recognizer.load(bundle)
     return {sighting.name for frame in photos(looks, 3, seed=9) for sighting in model.identify(frame)}
@@ -32,7 +26,7 @@ def train(cli, tmp_path):
     return lambda *options: cli("train", tmp_path / "photos", "-o", tmp_path / "out.rkb", *options)
 
 
-def test_one_person_with_one_photo(train, tmp_path):
+def test_one_person_with_one_photo(save, train, tmp_path):
     save(tmp_path / "photos" / "beard", photos(CAST["beard"], 1))
     status, out, err = train()
     assert (status, err) == (0, "")
@@ -43,7 +37,7 @@ def test_one_person_with_one_photo(train, tmp_path):
         assert stat.S_IMODE((tmp_path / "out.rkb").stat().st_mode) == 0o600
 
 
-def test_large_photos_tight_crops_and_clips(train, tmp_path, cast_bundle):
+def test_large_photos_tight_crops_and_clips(save, train, tmp_path, cast_bundle):
     large, cropped, clip = (tmp_path / "photos" / name for name in CAST)
     frames = [photos(looks, 3) for looks in CAST.values()]
     save(large, [np.asarray(Image.fromarray(frames[0][0]).resize((4000, 3000)))], ".jpg")
@@ -59,7 +53,7 @@ def test_large_photos_tight_crops_and_clips(train, tmp_path, cast_bundle):
         assert names(tmp_path / "out.rkb", looks) == {name}
 
 
-def test_each_unusable_file_is_listed_with_its_cause(train, tmp_path):
+def test_each_unusable_file_is_listed_with_its_cause(save, train, tmp_path):
     folder = tmp_path / "photos" / "beard"
     save(folder, [*photos(CAST["beard"], 1), scene(room(), [])])
     (folder / "cut.png").write_bytes((folder / "0.png").read_bytes()[:500])
@@ -73,7 +67,7 @@ def test_each_unusable_file_is_listed_with_its_cause(train, tmp_path):
     assert "loose.jpg: not used: it is in no name's folder" in err
 
 
-def test_a_failure_leaves_the_old_bundle(train, tmp_path):
+def test_a_failure_leaves_the_old_bundle(save, train, tmp_path):
     (tmp_path / "out.rkb").write_bytes(b"old")
     (tmp_path / "photos").mkdir()
     status, _, err = train()
@@ -87,7 +81,7 @@ def test_a_failure_leaves_the_old_bundle(train, tmp_path):
     assert (tmp_path / "out.rkb").read_bytes() == b"old"
 
 
-def test_among_several_faces_the_one_who_recurs_is_enrolled(train, tmp_path):
+def test_among_several_faces_the_one_who_recurs_is_enrolled(save, train, tmp_path):
     beard, fringe = CAST["beard"], CAST["fringe"]
     save(tmp_path / "photos" / "beard", [together(fringe, beard, (40, 26)), *photos(beard, 1)])
     status, out, err = train()
@@ -96,7 +90,20 @@ def test_among_several_faces_the_one_who_recurs_is_enrolled(train, tmp_path):
     assert names(tmp_path / "out.rkb", fringe) == {None}
 
 
-def test_a_bystander_is_never_taken_silently(train, tmp_path):
+def test_a_stranger_is_not_taken_for_being_the_only_one_alone(save, train, tmp_path):
+    beard, folder = CAST["beard"], tmp_path / "photos" / "beard"
+    fringe = CAST["fringe"]
+    save(folder, [*photos(STRANGER, 1), *(together(beard, fringe, (46, 18), seed) for seed in (0, 1))])
+    status, out, err = train()
+    assert status == 0 and "beard: 2 views" in out and "0.png: not used: its face is missing" in err
+    assert names(tmp_path / "out.rkb", beard) == {"beard"}
+    assert names(tmp_path / "out.rkb", STRANGER) == {None}
+    save(folder, [*photos(STRANGER, 1), *(together(beard, fringe, seed=seed) for seed in (0, 1))])
+    status, _, err = train()
+    assert status == 1 and "unclear which is meant" in err
+
+
+def test_a_bystander_is_never_taken_silently(save, train, tmp_path):
     save(tmp_path / "photos" / "beard", [together(CAST["beard"], STRANGER)])
     status, _, err = train()
     assert status == 1
@@ -108,7 +115,7 @@ def test_a_bystander_is_never_taken_silently(train, tmp_path):
 
 
 @pytest.mark.parametrize(("own", "photo", "usable"), [(8, 0, True), (3, 0, False), (2, 1, True)])
-def test_someone_who_passes_through_a_clip_is_not_enrolled(train, tmp_path, own, photo, usable):
+def test_someone_who_passes_through_a_clip_is_not_enrolled(save, train, tmp_path, own, photo, usable):
     folder = tmp_path / "photos" / "beard"
     save(folder, photos(CAST["beard"], photo, seed=5))
     first, *rest = map(Image.fromarray, [*photos(STRANGER, 3), *photos(CAST["beard"], own)])

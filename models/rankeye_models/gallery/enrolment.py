@@ -16,12 +16,13 @@ from rankeye_models.gallery.review import (
     ALIKE,
     DOMINANT,
     LEAD,
+    SAME_CAMERA,
     Enrolled,
     Note,
     without_misfiled,
     without_passers_by,
 )
-from rankeye_models.vision.arrays import array_of, picture_of
+from rankeye_models.vision.arrays import Floats, array_of, picture_of
 
 SMALLEST = 28  # pixels; a narrower face holds too little to learn from
 SMALLEST_SHARE = 24  # and one under this fraction of the picture's shorter side is in the background
@@ -60,11 +61,15 @@ class Enroller:
         known = blank if known is None else known
         alone = [sample for sample in samples if len(sample.vectors) == 1]
         sure = np.concatenate([known, *(sample.vectors for sample in alone)])
-        reference = directions(sure.mean(axis=0, keepdims=True)) if len(sure) else None
+        reference = directions(sure.mean(axis=0)) if len(sure) else None
         crowded = [sample for sample in samples if len(sample.vectors) > 1]
         crowded = crowded[:: len(crowded) // REFERENCES + 1]
         views, origins = [blank], []
         problems: dict[str, str] = {}
+        if alone and not len(known) and _outvoted(alone, reference, crowded):
+            problem = "not used: its face is missing from most of the other files, where someone else recurs"
+            reference, problems = None, {sample.origin: problem for sample in alone}
+            samples = [sample for sample in samples if sample.origin not in problems]
         for sample in samples:
             face = 0 if len(sample.vectors) == 1 else None
             if len(sample.vectors) > 1:
@@ -93,14 +98,27 @@ def _padded(plane: Plane) -> Plane:
     return plane_of(np.pad(picture_of(small), room, mode="edge"))
 
 
-def _recurring(sample: Sample, reference: Any, crowded: list[Sample]) -> int | None:
+def _outvoted(alone: list[Sample], reference: Any, crowded: list[Sample]) -> bool:
+    """Whether more files share some other face than surely show the one that is seen alone."""
+    showing = {sample.origin for sample in alone}
+    showing |= {sample.origin for sample in crowded if _likeness(sample, reference, []).max() >= SAME_CAMERA}
+    rest = [s for s in crowded if s.origin not in showing and _recurring(s, reference, []) is None]
+    sharing = {sample.origin for sample in rest if _likeness(sample, None, rest).max() >= ALIKE}
+    return len(sharing) > len(showing)
+
+
+def _likeness(sample: Sample, reference: Any, crowded: list[Sample]) -> Floats:
+    """Of each face to the reference or, with none, to the likest face in each of the other files."""
     faces = directions(sample.vectors)
     if reference is not None:
-        likeness = faces @ reference[0]
-    elif others := [other for other in crowded if other.origin != sample.origin]:
-        likeness = np.mean([(faces @ directions(other.vectors).T).max(axis=1) for other in others], axis=0)
-    else:
-        return None
+        return np.asarray(faces @ reference)
+    others = [other for other in crowded if other.origin != sample.origin]
+    likest = [(faces @ directions(other.vectors).T).max(axis=1) for other in others]
+    return np.asarray(np.mean(likest, axis=0)) if others else np.zeros(len(faces))
+
+
+def _recurring(sample: Sample, reference: Any, crowded: list[Sample]) -> int | None:
+    likeness = _likeness(sample, reference, crowded)
     second, first = np.sort(likeness)[-2:]
     # With no photo of them alone, a companion who also recurs could as well be the one meant.
     clear = first >= ALIKE and first - second >= LEAD and (reference is not None or second < ALIKE)
