@@ -139,6 +139,15 @@ def test_a_photo_that_is_added_on_its_own_is_trusted_further():
     assert notes[0].startswith("may be misfiled")
 
 
+@pytest.mark.parametrize(("odd", "kept"), [([30, 0, 0, 100], 7), ([30, 0, 27, 100], 6)])
+def test_an_odd_photo_is_kept_only_if_it_is_less_like_the_other_names(odd, kept):
+    views = {"Ann": [[100, n, 0, 0] for n in range(6)] + [odd], "Bo": [[0, 0, 100, 0]]}
+    found = {name: Enrolled(np.int8(rows), list(map(str, rows))) for name, rows in views.items()}
+    notes = []
+    assert len(without_misfiled(found, {}, lambda file, _: notes.append(file))["Ann"].views) == kept
+    assert notes == [str(odd)]
+
+
 def test_strangers_at_the_same_camera_are_left_out(shared):
     enroller, kept = Enroller(face_model()), []
     folders = sorted(path for path in (shared / "faces94").iterdir() if path.is_dir())[:41]

@@ -113,7 +113,10 @@ def without_misfiled(
             if kept.sum() < 2 or own[place] >= max(rival[place], SAME_CAMERA):
                 continue
             rest = peers[kept & (np.arange(len(peers)) != place)]
-            doubt, clear = _unlike(each[place], rest, name, chosen=len(files) == 1)
+            # A stranger at the same camera is about as like the other names as this one. And a file that is
+            # added on its own is often the very view that the gallery did not know.
+            leads = len(names) > 1 and own[place] >= max(rival[place], 0) + LEAD
+            doubt, clear = _unlike(each[place], rest, name, trusted=leads or len(files) == 1)
             if rival[place] > max(own[place], RELATED):
                 doubt = f"it looks more like {names[rivals[place].argmax()]} than like {name}"
                 clear = clear or rival[place] > own[place] + 2 * LEAD
@@ -131,11 +134,8 @@ def _to_the_rest(faces: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", faces, directions(faces.sum(axis=0) - faces)))
 
 
-def _unlike(face: Floats, rest: Floats, name: str, chosen: bool) -> tuple[str, bool]:
-    """What is wrong with a file beside the rest, if anything, and whether to leave it out.
-
-    One that was `chosen`, by being added on its own, is often the very view that the gallery did not know.
-    """
+def _unlike(face: Floats, rest: Floats, name: str, trusted: bool) -> tuple[str, bool]:
+    """What is wrong with a file beside the rest, if anything, and whether to leave it out."""
     likeness, witnessed = face @ directions(rest.sum(axis=0)), len(rest) > 1
     usual = np.median(_to_the_rest(rest)) if witnessed else RELATED
     if likeness >= np.clip(OUTLIER * usual, UNRELATED, SAME_CAMERA):
@@ -145,7 +145,7 @@ def _unlike(face: Floats, rest: Floats, name: str, chosen: bool) -> tuple[str, b
         return doubt if likeness < UNRELATED else "", False
     if witnessed and likeness < UNRELATED:
         return f"{doubt}; if it is right, give another like it too", True
-    if witnessed and not chosen:
+    if witnessed and not trusted:
         return f"{doubt}; if it is right, give it to rankeye add on its own", True
     return doubt, False
 
