@@ -52,6 +52,10 @@ def predicted(data, rows):
     return [[call(row) for call in calls] for row in rows]
 
 
+def recognizer(data):
+    return Recognizer(bundle.decode(data, "a bundle"))
+
+
 def followed(model, frames):
     stream = model.stream()
     return [told(stream.push(frame_of(frame))) for frame in frames]
@@ -62,13 +66,14 @@ def told(sightings):
 
 
 cases = msgpack.unpackb(Path(sys.argv[1]).read_bytes())
-model = Recognizer(bundle.decode(cases["bundle"], "the bundle"))
+model = recognizer(cases["bundle"])
 answers = {
     "bits": 8 * struct.calcsize("P"),
     "compiled": not histograms.__file__.endswith(".py"),
     "sightings": [told(model.identify(frame_of(frame))) for frame in cases["frames"]],
     "sensed": [told(model.identify(Events.from_picture(frame_of(frame)))) for frame in cases["frames"][2:4]],
-    "followed": followed(model, cases["frames"][:4]),
+    "followed": followed(model, cases["frames"][:4] + cases["clip"]),
+    "kept": [told(recognizer(data).identify(frame_of(frame), 48)) for data, frame in cases["kept"]],
     "machines": [predicted(data, cases["rows"]) for data in cases["machines"]],
     "events": [sensed(frame_of(frame)) for frame in (cases["small"], *cases["frames"][-2:])],
     "stages": [stages(fields, Pyramid(plane_of(frame_of(cases["small"])))) for fields in cases["settings"]],

@@ -79,6 +79,12 @@ def cases(tmp_path_factory):
         "bundle": (folder / "drawn.rkb").read_bytes(),
         "frames": [packed(frame) for frame in frames],
         "small": packed(drawn.photos(drawn.STRANGER, 1)[0][::4, ::5]),
+        # Long enough for the face to settle, and be followed by its likeness.
+        "clip": [packed(np.roll(frames[2], 2 * step, axis=1)) for step in range(12)],
+        "kept": [
+            (path.with_suffix(".rkb").read_bytes(), packed(np.asarray(Image.open(path))))
+            for path in sorted((PROJECT / "tests" / "bundles" / "kept").glob("*.png"))
+        ],
         "settings": list(settings(random)),
     }
     (folder / "cases").write_bytes(msgpack.packb(fields))
@@ -98,7 +104,7 @@ def native(cases):
     sightings = list(itertools.chain(*found["sightings"]))
     assert len(sightings) >= 10
     assert {nearest for _, _, nearest, _ in sightings} == set(drawn.CAST)
-    assert any(found["sensed"]) and any(found["followed"])
+    assert any(found["sensed"]) and all(found["followed"][4:]) and all(found["kept"])
     assert {answer for answer, _ in found["machines"][0]} == {0, 1, 2, None}
     return found
 
