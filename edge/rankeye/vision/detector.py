@@ -5,7 +5,7 @@ Only octaves are real pictures. The levels between them pool the same cells at l
 
 from typing import Final
 
-from librt.vecs import append, vec
+from librt.vecs import vec
 from mypy_extensions import i32, i64, u64
 
 from rankeye.bundle import Section
@@ -136,16 +136,17 @@ class Detector:
         return self.candidates(levels, self.tests, self.threshold, MAX_CANDIDATES)
 
     def candidates(self, levels: list[Level], tests: Cascade, threshold: i64, most: i64) -> list[Candidate]:
-        poses: list[Pose] = []
-        scores = vec[i64]()
-        for level in levels:
-            windows = self.scan_with(level.lattice, tests)
+        # Plain integers sort fastest. Each hit's has minus its score, its level's place, and its first entry.
+        hits: list[int] = []
+        for place in range(i64(len(levels))):
+            windows = self.scan_with(levels[place].lattice, tests)
             for k in windows.best(threshold, MAX_HITS):
-                poses.append(level.pose(i64(windows.starts[k])))
-                scores = append(scores, i64(windows.scores[k]))
+                hits.append((-i64(windows.scores[k]) << 40) + (place << 32) + i64(windows.starts[k]))
+        hits.sort()
         candidates: list[Candidate] = []
-        for _, index in sorted([(-scores[k], k) for k in range(len(scores))]):
-            pose, score = poses[index], scores[index]
+        for packed in hits:
+            hit = i64(packed)
+            pose, score = levels[(hit >> 32) & 255].pose(hit & 0xFFFFFFFF), -(hit >> 40)
             owner = _owner(candidates, pose)
             if owner is None:
                 if len(candidates) == most:

@@ -13,11 +13,13 @@ from mypy_extensions import i8, i16, i32, i64, u8, u32, u64
 
 from rankeye.bundle import Section
 from rankeye.vision.histograms import Lattice
+from rankeye.vision.integers import clamp
 
 MAX_TESTS: Final = 4096
 MAX_FACTORS: Final = 16
 MAX_LOOKUPS: Final = 1 << 15  # entries that all tests together read in one window
 STEPS: Final = 16  # entries in a test's table
+VOTE: Final = vec[i8]([0] + [1] * (STEPS - 1))  # the table of the thesis's tests
 NO_WEIGHT: Final = -32768  # the logarithm of zero
 
 # 16 log2(1 + 2^(-d/16)), rounded, is the number of these that exceed d: what the smaller of two terms,
@@ -27,7 +29,7 @@ CARRIES: Final = vec[u8]([sum(gap < limit for limit in CARRY_LIMITS) for gap in 
 
 
 class Windows:
-    """The first `count` windows still in the running: each one's first entry, and its score."""
+    """The first `count` windows still in the running, in order: each one's first entry, and its score."""
 
     def __init__(self, starts: vec[i32]) -> None:
         self.starts = starts
@@ -71,6 +73,7 @@ class Cascade:
         self.shifts = vec[i32]()
         self.tables = vec[i8]()
         self.bounds = vec[i32]()
+        self.voters: i64 = 0  # so many tests at the start only vote, and drop no window
         for test in section.children("tests", MAX_TESTS):
             entries = test.u8s("entries", 3 * test.integer("factors", 1, MAX_FACTORS))
             for at in range(i64(0), len(entries), 3):
@@ -83,6 +86,9 @@ class Cascade:
             self.shifts = append(self.shifts, test.integer("shift", 0, 8))
             self.tables = extend(self.tables, test.i8s("table", STEPS))
             self.bounds = append(self.bounds, test.integer("bound", -(1 << 24), 1 << 24))
+            votes = bins == 1 and len(entries) == 9 and not self.shifts[-1] and self.tables[-STEPS:] == VOTE
+            if votes and self.bounds[-1] <= 0 and self.voters == len(self.bounds) - 1:
+                self.voters += 1
         lookups = i64(self.firsts[-1]) * bins
         section.require(lookups <= MAX_LOOKUPS, f"the tests read more than {MAX_LOOKUPS} entries")
 
@@ -92,7 +98,11 @@ class Cascade:
         firsts, entries, log_weights, tables = self.firsts, self.entries, self.log_weights, self.tables
         lows, shifts, bounds = self.lows, self.shifts, self.bounds
         bins, rows = lattice.bins, lattice.rows
-        test: i64 = 0
+        test = self.voters
+        if test and count:
+            votes = self._votes(lattice, i64(starts[i64(count) - 1] >> 3) + 1)
+            for k in range(i64(count)):
+                scores[k] += i32(votes[i64(starts[k] >> 3)])
         while count and test < len(bounds):
             first, end = i64(firsts[test]), i64(firsts[test + 1])
             table, low, shift = u32(test * STEPS), lows[test], shifts[test]
@@ -109,6 +119,43 @@ class Cascade:
             count = _keep(starts, scores, count, bounds[test])
             test += 1
         windows.count = i64(count)
+
+    def _votes(self, lattice: Lattice, nodes: i64) -> vec[i16]:
+        """The voters' count for a window at each of the first `nodes`.
+
+        Every window takes these tests. With each direction's entries side by side, many take one at a step.
+        """
+        logs, every = lattice.entries, lattice.columns * lattice.rows
+        planes = vec[vec[u8]]([_direction(logs, u32(direction), every) for direction in range(8)])
+        votes = vec[i16]([0] * nodes)
+        for test in range(self.voters):
+            factors = vec[vec[u8]](capacity=3)
+            for factor in range(3 * test, 3 * test + 3):
+                offset = i64(_offset(self.entries, factor, lattice.rows, 1))
+                factors = append(factors, planes[offset & 7][offset >> 3 : (offset >> 3) + nodes])
+            low = clamp(i64(self.lows[test]) - i64(self.log_weights[test]), -1, 3 * 255)
+            _vote(factors[0], factors[1], factors[2], i16(low), votes)
+        return votes
+
+
+def _direction(logs: vec[u8], at: u32, nodes: i64) -> vec[u8]:
+    out = vec[u8]([0] * nodes)
+    k: u64 = 0
+    while k < u64(len(out)):
+        out[i64(k)] = logs[i64(at)]
+        at, k = at + 8, k + 1
+    return out
+
+
+def _vote(a: vec[u8], b: vec[u8], c: vec[u8], low: i16, votes: vec[i16]) -> None:
+    """Add one where a + b + c is above `low`."""
+    n = u64(len(votes))
+    if u64(len(a)) != n or u64(len(b)) != n or u64(len(c)) != n:
+        raise ValueError("lengths differ")
+    k: u64 = 0
+    while k < n:
+        votes[i64(k)] -= (low - i16(a[i64(k)]) - i16(b[i64(k)]) - i16(c[i64(k)])) >> 15
+        k += 1
 
 
 def _offset(entries: vec[u8], factor: i64, rows: i64, bins: i64) -> u32:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankeye.vision.logarithms import PER_OCTAVE
-from rankeye.vision.product_tests import NO_WEIGHT, STEPS
+from rankeye.vision.product_tests import NO_WEIGHT, VOTE
 from rankeye_models.kernels import Linear
 from rankeye_models.svm.open_set import CollapseError, solve_open_set
 from rankeye_models.vision.arrays import Bytes, Fields, Floats
@@ -51,7 +51,7 @@ class Tests(NamedTuple):
                 "log_weights": np.maximum(np.rint(row), NO_WEIGHT).astype("<i2").tobytes(),
                 "low": -1,
                 "shift": 0,
-                "table": bytes([0] + [1] * (STEPS - 1)),
+                "table": bytes(VOTE),
                 "bound": self.threshold - (len(logs) - 1 - index),
             }
             for index, (entries, row) in enumerate(zip(self.sets, logs, strict=True))

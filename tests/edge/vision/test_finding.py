@@ -17,7 +17,7 @@ from rankeye.vision.linear import MAX_INPUTS, Linear
 from rankeye.vision.patch import Patch
 from rankeye.vision.plane import MAX_SIDE
 from rankeye.vision.pose import ONE
-from rankeye.vision.product_tests import NO_WEIGHT, Cascade, Windows
+from rankeye.vision.product_tests import NO_WEIGHT, VOTE, Cascade, Windows
 from rankeye_models.vision.arrays import (
     array_of,
     matrix_of,
@@ -116,6 +116,25 @@ def test_a_product_test_follows_9_6(bins, factors):
         kept, scores = run(table=table, low=low, shift=shift, bound=7)
         assert np.array_equal(kept, starts[table[steps] >= 7])
         assert np.array_equal(scores, table[steps][table[steps] >= 7])
+
+
+def test_tests_that_only_vote_are_counted_like_any_others():
+    random = np.random.default_rng(0)
+    lattice = Lattice(vec[u8](random.integers(256, size=30 * 20 * 8).tolist()), 30, 20, 1)
+    starts = ((np.arange(26)[:, None] * 20 + np.arange(17)) * 8).ravel().tolist()
+    tests = [
+        product_fields(
+            random.integers([5, 4, 8], size=(3, 3)), [weight], table=VOTE, low=low, shift=0, bound=bound
+        )
+        for weight, low, bound in [(0, 380, 0), (-30, 300, 0), (9, -65536, -5), (9, 65536, 0), (0, 400, 3)]
+    ]
+    found = []
+    for before in [], [tests[0] | {"table": bytes(16)}]:  # this one changes no score, but is no voter
+        cascade, windows = Cascade(section({"tests": before + tests}), 5, 4, 1), Windows(vec[i32](starts))
+        cascade.run(lattice, windows)
+        assert cascade.voters == (0 if before else 4) and 0 < windows.count < len(starts)
+        found.append(list(zip(windows.starts, windows.scores, strict=True))[: windows.count])
+    assert found[0] == found[1]
 
 
 @pytest.mark.parametrize(("threshold", "most"), [(0, 999), (0, 50), (-(1 << 24), 7), (18, 50), (1 << 24, 5)])
