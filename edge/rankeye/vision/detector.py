@@ -6,7 +6,7 @@ Only octaves are real pictures. The levels between them pool the same cells at l
 from typing import Final
 
 from librt.vecs import vec
-from mypy_extensions import i32, i64, u64
+from mypy_extensions import i32, i64
 
 from rankeye.bundle import Section
 from rankeye.stopwatch import lap
@@ -125,7 +125,8 @@ class Detector:
         starts = vec[i32]([0] * (across * down))
         node = lattice.bins * 8
         for column in range(across):
-            _count_from(i32(column * lattice.rows * node), i32(node), starts, u64(column * down), u64(down))
+            for row in range(down):
+                starts[column * down + row] = i32((column * lattice.rows + row) * node)
         windows = Windows(starts)
         tests.run(lattice, windows)
         return windows
@@ -156,16 +157,6 @@ class Detector:
             owner.add(pose, min(score - threshold + 1, i64(MAX_VOTES)))
         lap("detect")
         return candidates
-
-
-def _count_from(value: i32, step: i32, out: vec[i32], k: u64, n: u64) -> None:
-    end = k + n
-    if end > u64(len(out)):
-        raise ValueError("lengths differ")
-    while k < end:
-        out[i64(k)] = value
-        value += step
-        k += 1
 
 
 def _owner(candidates: list[Candidate], pose: Pose) -> Candidate | None:

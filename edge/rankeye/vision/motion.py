@@ -36,22 +36,24 @@ class Motion:
 
 
 def _difference(a: vec[u8], b: vec[u8]) -> i64:
-    if len(a) != len(b):
+    n = u64(len(a))
+    if u64(len(b)) != n:
         raise ValueError("lengths differ")
     total: u32 = 0  # at most 255 * 2^24
     k: u64 = 0
-    while k < u64(len(a)):
+    while k < n:
         total += u32(max(a[i64(k)], b[i64(k)]) - min(a[i64(k)], b[i64(k)]))
         k += 1
     return i64(total)
 
 
 def _changed(a: vec[u8], b: vec[u8]) -> bool:
-    if len(a) != len(b):
+    n = u64(len(a))
+    if u64(len(b)) != n:
         return True
     excess: i16 = 0
     k: u64 = 0
-    while k < u64(len(a)):
+    while k < n:
         low, high = i16(min(a[i64(k)], b[i64(k)])), i16(max(a[i64(k)], b[i64(k)]))
         excess = max(excess, high - low - (low >> 4))
         k += 1
