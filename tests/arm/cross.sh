@@ -10,7 +10,6 @@
 #   cross.sh armhf|arm64 tester ARGS    runs that one
 #
 # $PYTHON does the building. It needs the build's requirements, and the same minor version as Debian's.
-# $ARM_FLAGS are added to the compiler's.
 set -euo pipefail
 
 arch=$1 step=$2
@@ -30,7 +29,7 @@ pip=("$python" -m pip --quiet --disable-pip-version-check)
 build_wheels() {
     CC="$triplet-gcc -I$sysroot/usr/include/python$version -idirafter $sysroot/usr/include \
         -idirafter $sysroot/usr/include/$triplet" \
-        CFLAGS="-O2 -DNDEBUG -fwrapv ${ARM_FLAGS:-}" LDSHARED="$triplet-gcc -shared -s -L$sysroot/usr/lib/$triplet" \
+        CFLAGS="-O2 -DNDEBUG -fwrapv" LDSHARED="$triplet-gcc -shared -s -L$sysroot/usr/lib/$triplet" \
         _PYTHON_HOST_PLATFORM=linux-$machine _PYTHON_SYSCONFIGDATA_NAME=_sysconfigdata__$triplet \
         PYTHONPATH=$out/sysconfig \
         "${pip[@]}" wheel --no-deps --no-build-isolation --no-cache-dir --wheel-dir "$out/wheelhouse" "$@"

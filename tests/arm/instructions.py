@@ -16,7 +16,7 @@ import pytest
 from rankeye_tools import drawn, latency
 
 HERE = Path(__file__).parent
-JOBS = "identify, a face", "identify, an empty room", "stream.push, a still face"
+JOBS = "identify, a face", "identify, an empty room", "stream.push, a face's second frame"
 # The second round is counted, so nothing is done for the first time. getppid marks the log between jobs.
 PROGRAM = """
 import os, sys, rankeye
