@@ -39,6 +39,8 @@ class Finder:
         poses: list[Pose] = []
         for candidate in detector.detect(pyramid, smallest_level(pyramid, min_size), ANY_SIZE):
             rough = candidate.mean()
+            if among(rough, poses):  # a part of one already found, or the same at another size
+                continue
             pose = _matching(rough, known or []) or self.refine(pyramid, rough)
             if pose is not None and not among(pose, poses):
                 poses.append(pose)

@@ -93,7 +93,7 @@ def plane_of(frame: Any) -> Plane:
     if len(shape) != 2:
         advice = "; convert colour to grey first" if len(shape) == 3 else ""
         raise ValueError(f"a frame must have the shape (height, width), not {shape}{advice}")
-    if view.format.lstrip("@=<>") != "B":
+    if view.format not in ("B", "@B", "=B", "<B", ">B"):
         kind = getattr(frame, "dtype", f"buffer format {view.format!r}")
         raise TypeError(f"a frame must hold uint8 grey levels, not {kind}")
     height, width = shape
