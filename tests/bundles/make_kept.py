@@ -52,7 +52,14 @@ def searched():
     return Learner(searching_model(False)).bundle(crops), lay(bench(128, 104), [Laid("bracket", 60, 50, 70)])
 
 
-RECOGNIZERS = {"faces": faces, "whole-frame": whole_frame, "cut-out": cut_out, "searched": searched}
+# "faces-2" has the fields that came with format version 2. The other kept bundles are of version 1.
+RECOGNIZERS = {
+    "faces": faces,
+    "faces-2": faces,
+    "whole-frame": whole_frame,
+    "cut-out": cut_out,
+    "searched": searched,
+}
 MACHINES = {
     "votes": [SVC(kernel="poly", degree=2, coef0=1)],
     "open-set": [OpenSetSVC()],
