@@ -1,6 +1,8 @@
 # Every target sets up .venv and recompiles whatever is stale.
 PYTHON ?= python3
 BIN := .venv/bin
+# rankeye_lab is never installed, so it runs from its folder.
+LAB := PYTHONPATH=tools $(BIN)/python
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 COMPILED_ROOTS := edge firmware_iface models
 SOURCES := $(shell find $(COMPILED_ROOTS) -name '*.py' -o -name '*.[ch]')
@@ -20,13 +22,13 @@ lint: .venv/extra-dev .venv/extra-bench
 
 bench: .venv/compiled .venv/extra-dev .venv/extra-bench
 	$(if $(ARGS),,$(BIN)/python -m pytest tests/benchmarks --benchmark-enable --benchmark-columns=median,max --benchmark-sort=name)
-	$(BIN)/python -m rankeye_tools.benchmarks $(ARGS)
+	$(LAB) -m rankeye_lab.benchmarks $(ARGS)
 
 papers: .venv/compiled
-	$(BIN)/python -m rankeye_tools.papers $(ARGS)
+	$(LAB) -m rankeye_lab.papers $(ARGS)
 
 face-model: .venv/compiled
-	$(BIN)/python -m rankeye_tools.face_model $(ARGS)
+	$(LAB) -m rankeye_lab.face_model $(ARGS)
 
 # Builds build/ARCH/wheelhouse, and checks under qemu-user that it answers as this computer does.
 armhf arm64: %: build/%/installed .venv/compiled .venv/extra-dev

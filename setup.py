@@ -25,8 +25,6 @@ SIZE_FLAGS = ["-fno-inline-functions", "--param=max-unroll-times=4", "--param=ma
 LINUX_FLAGS = ["-fno-semantic-interposition", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"]
 # Each module is a stub that loads its group's library. These make it 4 kB, where on aarch64 it would be 66.
 STUB_LINK_FLAGS = ["-nostartfiles", "-Wl,-z,norelro,-z,noseparate-code"]
-# These run from a checkout only, through make.
-NOT_INSTALLED = ["rankeye_tools.benchmarks*", "rankeye_tools.face_model", "rankeye_tools.papers*"]
 
 groups = [(RUNTIME, "rankeye.compiled"), (TRAINER_LOOPS, "rankeye_models.compiled")]
 groups = [(paths, name) for paths, name in groups if paths]
@@ -58,7 +56,7 @@ if sys.platform == "linux":
         os.environ["LDFLAGS"] = f"-s {os.environ.get('LDFLAGS', '')}"
 
 setup(
-    packages=[name for root in ROOTS for name in find_packages(root, exclude=NOT_INSTALLED)],
+    packages=[name for root in ROOTS for name in find_packages(root, exclude=["rankeye_lab*"])],
     ext_modules=extensions,
     cffi_modules=[f"firmware_iface/c/bindings.py:{name}" for name in bindings],
 )

@@ -22,10 +22,14 @@ MODELS = {
 } | COMPILER
 MEDIA = {"PIL", "pillow_heif", "av"}
 PEERS = {"cv2", "onnxruntime", "skl2onnx", "fastrvm"}
-TOOLS = (
-    {"rankeye_tools", "paho", "matplotlib", "tqdm", "filelock"} | RUNTIME | SENSOR | MODELS | MEDIA | PEERS
-)
-ALLOWED = {"rankeye": RUNTIME, "rankeye_sensor": SENSOR, "rankeye_models": MODELS, "rankeye_tools": TOOLS}
+TOOLS = {"rankeye_tools", "paho", "matplotlib", "tqdm", "filelock"} | RUNTIME | SENSOR | MODELS | MEDIA
+ALLOWED = {
+    "rankeye": RUNTIME,
+    "rankeye_sensor": SENSOR,
+    "rankeye_models": MODELS,
+    "rankeye_tools": TOOLS,
+    "rankeye_lab": {"rankeye_lab"} | TOOLS | PEERS,
+}
 
 
 @pytest.fixture(scope="module")
@@ -58,9 +62,3 @@ def test_compiled_training_loops_need_no_numpy(graph):
 def test_reading_pictures_and_video_needs_no_numpy(graph):
     for module in modules_of(graph, "rankeye_tools.media"):
         assert "numpy" not in graph.find_upstream_modules(module), module
-
-
-def test_only_the_benchmarks_import_the_peers(graph):
-    for module in modules_of(graph, "rankeye_tools"):
-        if not module.startswith("rankeye_tools.benchmarks"):
-            assert not graph.find_upstream_modules(module) & PEERS, module

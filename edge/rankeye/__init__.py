@@ -5,6 +5,6 @@ from rankeye.events import Events
 from rankeye.machine import Machine
 from rankeye.recognizer import Recognizer
 from rankeye.sighting import Sighting
-from rankeye.stream import Stream
+from rankeye.track.stream import Stream
 
 __all__ = ["BundleError", "Events", "Machine", "Recognizer", "Sighting", "Stream"]

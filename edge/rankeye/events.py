@@ -11,9 +11,9 @@ from typing import Any, Final
 from librt.vecs import vec
 from mypy_extensions import i16, i32, i64, u8, u16, u64
 
-from rankeye.vision.events import DARK, DIRECTIONS, LEVELS, POLAR, contrast_events
-from rankeye.vision.integration import HIGHEST, integrate
-from rankeye.vision.plane import Picture, Plane, check_size, plane_of
+from rankeye.image.contrast import DARK, DIRECTIONS, LEVELS, POLAR, contrast_events
+from rankeye.image.plane import Picture, Plane, check_size, plane_of
+from rankeye.image.poisson import HIGHEST, integrate
 
 # 4096 cos(2πk/64), for k from 0 to 16.
 QUADRANT: Final = vec[i64](

@@ -9,8 +9,8 @@ from mypy_extensions import i16, i64
 
 from rankeye import bundle
 from rankeye.bundle import FilePath, Section
-from rankeye.kernel_machine import KernelMachine, halved
-from rankeye.scaling import LIMIT, Scaling, finite_numbers
+from rankeye.kernel.kernel_machine import KernelMachine, halved
+from rankeye.kernel.scaling import LIMIT, Scaling, finite_numbers
 from rankeye.stopwatch import lap
 
 RULES: Final = ("value", "sign", "highest", "accepted", "votes")

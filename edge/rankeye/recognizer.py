@@ -8,18 +8,18 @@ from mypy_extensions import i16, i64
 
 from rankeye import bundle
 from rankeye.bundle import FilePath, Section
-from rankeye.kernel_machine import KernelMachine
+from rankeye.describe.describer import LIMIT, Describer
+from rankeye.describe.metric import Metric
+from rankeye.image.plane import MAX_PIXELS, Pyramid, plane_of
+from rankeye.image.pose import Pose
+from rankeye.integers import clamp
+from rankeye.kernel.kernel_machine import KernelMachine
+from rankeye.locate.finder import Finder
 from rankeye.objects.namer import Namer
 from rankeye.objects.verdicts import PartStream
 from rankeye.sighting import SCORE_UNIT, Sighting, best_first
 from rankeye.stopwatch import lap
-from rankeye.stream import Stream
-from rankeye.vision.describer import LIMIT, Describer
-from rankeye.vision.finder import Finder
-from rankeye.vision.integers import clamp
-from rankeye.vision.metric import Metric
-from rankeye.vision.plane import MAX_PIXELS, Pyramid, plane_of
-from rankeye.vision.pose import Pose
+from rankeye.track.stream import Stream
 
 
 class Recognizer:

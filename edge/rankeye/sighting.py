@@ -2,7 +2,7 @@
 
 from typing import Any, Final
 
-from rankeye.vision.finder import Box
+from rankeye.locate.finder import Box
 
 SCORE_UNIT: Final = 1 << 24  # inside the runtime, scores are Q24
 

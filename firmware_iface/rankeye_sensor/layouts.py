@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rankeye.vision.plane import MAX_PIXELS, MAX_SIDE
+from rankeye.image.plane import MAX_PIXELS, MAX_SIDE
 from rankeye_sensor.source import SourceError, grey_pixels
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rankeye.bundle import Section
-from rankeye.kernel_machine import (
+from rankeye.kernel.kernel_machine import (
     BASE_BITS,
     EXPONENT_BITS,
     KERNEL_BITS,
@@ -16,7 +16,7 @@ from rankeye.kernel_machine import (
     MAX_WEIGHT_SUM,
     KernelMachine,
 )
-from rankeye.vectors import GRID_BITS
+from rankeye.kernel.vectors import GRID_BITS
 from rankeye_models.kernels import Floats, Gaussian, Kernel, Linear, Polynomial
 from rankeye_models.svm.open_set import require_coupling
 

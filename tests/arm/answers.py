@@ -9,12 +9,12 @@ from pathlib import Path
 import msgpack
 
 from rankeye import Events, Machine, Recognizer, bundle
-from rankeye.vision import histograms
-from rankeye.vision.detector import Detector
-from rankeye.vision.finder import ANY_SIZE
-from rankeye.vision.patch import Patch
-from rankeye.vision.plane import Pyramid, plane_of
-from rankeye.vision.pose import ONE, Pose
+from rankeye.describe.patch import Patch
+from rankeye.image import histograms
+from rankeye.image.plane import Pyramid, plane_of
+from rankeye.image.pose import ONE, Pose
+from rankeye.locate.detector import Detector
+from rankeye.locate.finder import ANY_SIZE
 from rankeye_sensor import wire
 from rankeye_sensor.pipe import PipeSource
 

@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter
 
 from rankeye import Events, Recognizer
 from rankeye.events import ACROSS, DOWN, GREYS, QUADRANT
-from rankeye.vision.integration import HIGHEST, STEEPEST, integrate
+from rankeye.image.poisson import HIGHEST, STEEPEST, integrate
 from rankeye_tools.drawn import CAST, photos
 
 

@@ -11,7 +11,7 @@ from mypy_extensions import i16
 
 from rankeye import bundle
 from rankeye.bundle import BundleError, Section
-from rankeye.kernel_machine import HALVINGS, KernelMachine
+from rankeye.kernel.kernel_machine import HALVINGS, KernelMachine
 from rankeye_models.kernels import Gaussian, Linear, Polynomial
 from rankeye_models.quantise import machine_section, open_set_section
 

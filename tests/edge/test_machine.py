@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from rankeye.kernel_machine import halved
+from rankeye.kernel.kernel_machine import halved
 from rankeye_models import RVC, RVR, SVC, OpenSetSVC, export
 
 X, Y = load_iris(return_X_y=True)

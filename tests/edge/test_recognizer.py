@@ -6,12 +6,12 @@ import pytest
 from scipy.ndimage import convolve1d
 
 from rankeye import BundleError, Recognizer, bundle
-from rankeye.vision.describer import Describer
-from rankeye.vision.detail import fine_detail
-from rankeye.vision.patch import Patch
-from rankeye.vision.plane import plane_of
-from rankeye.vision.pose import ONE, upright
-from rankeye_models.faces import MODEL_PATH, face_model
+from rankeye.describe.describer import Describer
+from rankeye.describe.patch import Patch
+from rankeye.image.detail import fine_detail
+from rankeye.image.plane import plane_of
+from rankeye.image.pose import ONE, upright
+from rankeye_models.faces import FINDER_PATH, face_model
 from rankeye_models.vision.arrays import array_of, picture_of, pyramid_of, section
 from rankeye_models.vision.settings import Histograms, PatchLayout
 from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, photos, room, scene
@@ -53,7 +53,7 @@ def test_threads_may_share_a_recognizer(model):
 
 def test_an_untrained_model_is_not_a_recognizer():
     with pytest.raises(BundleError, match="kind is 'model'"):
-        Recognizer.load(MODEL_PATH)
+        Recognizer.load(FINDER_PATH)
 
 
 def test_parts_must_fit_each_other(cast_bundle):

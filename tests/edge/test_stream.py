@@ -4,9 +4,9 @@ from librt.vecs import vec
 from mypy_extensions import i16, i64
 
 from rankeye import Recognizer, bundle
-from rankeye.evidence import Evidence
+from rankeye.image.pose import ONE
 from rankeye.sighting import SCORE_UNIT
-from rankeye.vision.pose import ONE
+from rankeye.track.evidence import Evidence
 from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, room, scene
 
 ROOM = room(seed=3)

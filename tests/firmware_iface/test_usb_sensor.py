@@ -13,11 +13,11 @@ import usb.backend.libusb1
 import usb.backend.openusb
 
 from rankeye import Events
+from rankeye_lab.benchmarks.sensors import faulty_sensor
+from rankeye_lab.benchmarks.usb_bus import Bus
 from rankeye_sensor import Disconnected, SourceError, grey_pixels, wire
 from rankeye_sensor.devices import Device, usb_sensors
 from rankeye_sensor.usb_sensor import UsbSensor
-from rankeye_tools.benchmarks.sensors import faulty_sensor
-from rankeye_tools.benchmarks.usb_bus import Bus
 
 
 def packet(number, size=300):

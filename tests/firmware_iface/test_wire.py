@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from rankeye import Events
+from rankeye_lab.benchmarks.sensors import damaged_stream
 from rankeye_sensor import SourceError, wire
 from rankeye_sensor.pipe import WIRE, PipeSource
-from rankeye_tools.benchmarks.sensors import damaged_stream
 
 HERE = Path(__file__).parent
 C = HERE.parents[1] / "firmware_iface" / "c"

@@ -80,9 +80,18 @@ def test_what_is_installed(board):
     assert not (site / "numpy").exists()
     for package in PACKAGES:
         assert (site / package / "py.typed").exists()
-    for name in "faces.rkb", "rankeye@.service", "drawn-face.pgm", "_wire.*.so", "_camera.*.so":
+    for name in (
+        "finder.rkb",
+        "describer.rkb",
+        "rankeye@.service",
+        "drawn-face.pgm",
+        "_wire.*.so",
+        "_camera.*.so",
+    ):
         assert any(site.glob(f"rankeye*/**/{name}")), name
-    origin = call(board, "venv/bin/python", "-c", "import rankeye.stream as it; print(it.__file__, end='')")
+    origin = call(
+        board, "venv/bin/python", "-c", "import rankeye.track.stream as it; print(it.__file__, end='')"
+    )
     assert Path(origin).is_relative_to(site) and origin.endswith(".so")
 
 

@@ -9,10 +9,10 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import NuSVC, OneClassSVM
 from sklearn.utils.estimator_checks import check_estimator
 
+from rankeye_lab.benchmarks.table_data import thesis_digits
 from rankeye_models import OpenSetSVC
 from rankeye_models.kernels import Gaussian, Linear
 from rankeye_models.svm.open_set import CollapseError, solve_open_set
-from rankeye_tools.benchmarks.table_data import thesis_digits
 
 
 def blobs(sizes, width=6, spread=0.5):

@@ -4,7 +4,7 @@ from librt.vecs import vec
 from mypy_extensions import i16
 
 from rankeye.bundle import Section
-from rankeye.kernel_machine import KernelMachine
+from rankeye.kernel.kernel_machine import KernelMachine
 from rankeye_models import OpenSetSVC
 from rankeye_models.kernels import Gaussian, Linear, LinearSpline
 from rankeye_models.quantise import machine_section, open_set_section

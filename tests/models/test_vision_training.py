@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from rankeye.vision.finder import Finder
+from rankeye.locate.finder import Finder
 from rankeye_models.vision.alignment import Start, fit_aligner
 from rankeye_models.vision.arrays import matrix_of, pose_of, pyramid_of, section, similarity
 from rankeye_models.vision.boosting import boost

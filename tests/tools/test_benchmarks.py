@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import pytest
 from PIL import Image
 
-from rankeye_tools.benchmarks import __main__ as harness
-from rankeye_tools.benchmarks import accuracy, scaling, sensors, service, streams, timing
-from rankeye_tools.benchmarks.accuracy import judge_shot, try_gallery
-from rankeye_tools.benchmarks.bench import SYSTEMS
-from rankeye_tools.benchmarks.datasets import FaceSet, Shot
-from rankeye_tools.benchmarks.tables import Table, write_section
+from rankeye_lab.benchmarks import __main__ as harness
+from rankeye_lab.benchmarks import accuracy, scaling, sensors, service, streams, timing
+from rankeye_lab.benchmarks.accuracy import judge_shot, try_gallery
+from rankeye_lab.benchmarks.bench import SYSTEMS
+from rankeye_lab.benchmarks.datasets import FaceSet, Shot
+from rankeye_lab.benchmarks.tables import Table, write_section
 from rankeye_tools.drawn import CAST, STRANGER, Face, Looks, Pose, room, scene
 from rankeye_tools.evaluation.trials import Trial, named_at
 

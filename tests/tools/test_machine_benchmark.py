@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from rankeye_tools.benchmarks import machines, table_data, timing
-from rankeye_tools.benchmarks.bench import Bench
+from rankeye_lab.benchmarks import machines, table_data, timing
+from rankeye_lab.benchmarks.bench import Bench
 
 
 def test_exported_machines_are_measured_beside_their_peers(tmp_path, monkeypatch):

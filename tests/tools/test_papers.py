@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from rankeye_tools.papers import digits, tipping
-from rankeye_tools.papers.__main__ import PAGE, main
+from rankeye_lab.papers import digits, tipping
+from rankeye_lab.papers.__main__ import PAGE, main
 
 ROOT = Path(__file__).resolve().parents[2]
 

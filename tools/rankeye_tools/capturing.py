@@ -5,10 +5,10 @@ from operator import mul
 from typing import NamedTuple
 
 from rankeye.bundle import Section
-from rankeye.vision.describer import Describer
-from rankeye.vision.finder import Finder
-from rankeye.vision.plane import Plane, Pyramid, plane_of
-from rankeye.vision.pose import ONE, crop
+from rankeye.describe.describer import Describer
+from rankeye.image.plane import Plane, Pyramid, plane_of
+from rankeye.image.pose import ONE, crop
+from rankeye.locate.finder import Finder
 from rankeye_sensor import Frame
 from rankeye_tools.media.grey import around
 

@@ -4,10 +4,10 @@ import math
 from operator import mul
 
 from rankeye.bundle import Section
+from rankeye.image.plane import Pyramid, plane_of
+from rankeye.image.pose import Pose, crop
 from rankeye.objects.cutter import Cutter
 from rankeye.objects.spot import whole_frame
-from rankeye.vision.plane import Pyramid, plane_of
-from rankeye.vision.pose import Pose, crop
 from rankeye_models.objects.empty import empty_fields, subject
 from rankeye_sensor import Frame
 from rankeye_tools.capturing import BRIGHT, DARK, Album, Shot, Unfit

@@ -4,7 +4,7 @@ import argparse
 import math
 import time
 
-from rankeye.vision.finder import MIN_SIZE
+from rankeye.locate.finder import MIN_SIZE
 from rankeye_sensor import Frame, Source
 from rankeye_sensor.pipe import PipeSource
 

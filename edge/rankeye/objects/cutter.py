@@ -9,12 +9,12 @@ from librt.vecs import vec
 from mypy_extensions import i16, i64, u8, u64
 
 from rankeye.bundle import Section
+from rankeye.image.plane import Plane, Pyramid
+from rankeye.image.pose import ONE, Pose, crop, upright
+from rankeye.integers import log2_q8
 from rankeye.objects.silhouettes import BLOCK, Silhouette, blobs, differences, light, spread
 from rankeye.objects.spot import Spot, whole_frame
 from rankeye.stopwatch import lap
-from rankeye.vision.integers import log2_q8
-from rankeye.vision.plane import Plane, Pyramid
-from rankeye.vision.pose import ONE, Pose, crop, upright
 
 MAX_CELLS: Final = 512  # on a side of the empty scene
 MAX_PARTS: Final = 64  # in a frame; the largest are kept

@@ -6,12 +6,12 @@ from librt.vecs import vec
 from mypy_extensions import i16, i64
 
 from rankeye.bundle import Section
+from rankeye.image.plane import Pyramid
+from rankeye.image.pose import Pose
+from rankeye.kernel.vectors import wide_dot
 from rankeye.objects.spot import Spot, overlap
 from rankeye.objects.spotter import Spotter
 from rankeye.sighting import SCORE_UNIT
-from rankeye.vectors import wide_dot
-from rankeye.vision.plane import Pyramid
-from rankeye.vision.pose import Pose
 
 if TYPE_CHECKING:
     from rankeye.recognizer import Recognizer

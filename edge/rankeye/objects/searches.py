@@ -5,13 +5,13 @@ from typing import Final
 from mypy_extensions import i64
 
 from rankeye.bundle import Section
+from rankeye.image.plane import Pyramid
+from rankeye.image.pose import ONE, Pose
+from rankeye.locate.aligner import Aligner
+from rankeye.locate.detector import Detector, Level
+from rankeye.locate.finder import box_around, in_frame
 from rankeye.objects.spot import Spot
 from rankeye.stopwatch import lap
-from rankeye.vision.aligner import Aligner
-from rankeye.vision.detector import Detector, Level
-from rankeye.vision.finder import box_around, in_frame
-from rankeye.vision.plane import Pyramid
-from rankeye.vision.pose import ONE, Pose
 
 MAX_SEARCHES: Final = 1024
 

@@ -5,8 +5,8 @@ from typing import Final
 from librt.vecs import append, pop, vec
 from mypy_extensions import i16, i64, u8, u64
 
-from rankeye.vision.integers import square_root
-from rankeye.vision.plane import Plane
+from rankeye.image.plane import Plane
+from rankeye.integers import square_root
 
 NOISE: Final = 8  # grey levels by which a cell may differ, beside an eighth of its own level
 LIT: Final = 16  # a darker cell tells nothing of the light

@@ -3,9 +3,9 @@
 from librt.vecs import vec
 from mypy_extensions import i16, i64, u8
 
-from rankeye.vision.finder import Box
-from rankeye.vision.plane import Pyramid
-from rankeye.vision.pose import ONE, Pose
+from rankeye.image.plane import Pyramid
+from rankeye.image.pose import ONE, Pose
+from rankeye.locate.finder import Box
 
 
 class Spot:

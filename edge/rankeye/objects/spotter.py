@@ -4,14 +4,14 @@ from librt.vecs import extend, vec
 from mypy_extensions import i16, i64
 
 from rankeye.bundle import Section
+from rankeye.describe.describer import Describer, with_length
+from rankeye.image.plane import Pyramid
+from rankeye.image.pose import Pose
+from rankeye.locate.detector import Detector
+from rankeye.locate.finder import ANY_SIZE, smallest_level
 from rankeye.objects.cutter import SIZES, Cutter
 from rankeye.objects.searches import MAX_SEARCHES, Search
 from rankeye.objects.spot import Spot, whole_frame
-from rankeye.vision.describer import Describer, with_length
-from rankeye.vision.detector import Detector
-from rankeye.vision.finder import ANY_SIZE, smallest_level
-from rankeye.vision.plane import Pyramid
-from rankeye.vision.pose import Pose
 
 
 class Spotter:

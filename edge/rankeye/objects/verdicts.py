@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Final
 from librt.vecs import vec
 from mypy_extensions import i16, i64
 
+from rankeye.image.plane import Pyramid, plane_of
+from rankeye.locate.finder import Box
 from rankeye.objects.namer import Judged, Namer
 from rankeye.objects.spot import overlap
 from rankeye.sighting import SCORE_UNIT, Sighting, best_first
 from rankeye.stopwatch import lap
-from rankeye.stream import STILL_SEARCH_EVERY, Stream
-from rankeye.vision.finder import Box
-from rankeye.vision.plane import Pyramid, plane_of
+from rankeye.track.stream import STILL_SEARCH_EVERY, Stream
 
 if TYPE_CHECKING:
     from rankeye.recognizer import Recognizer

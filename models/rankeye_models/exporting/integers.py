@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, solve
 from scipy.sparse import csc_array
 
-from rankeye.scaling import LIMIT
+from rankeye.kernel.scaling import LIMIT
 from rankeye_models.expansion import Expansion
 from rankeye_models.exporting.unpacking import Unpacked, dense
 from rankeye_models.kernels import Floats, Gaussian, Kernel, Linear, Polynomial

@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from rankeye.kernel_machine import MAX_DEGREE
+from rankeye.kernel.kernel_machine import MAX_DEGREE
 from rankeye_models.expansion import Expansion
 from rankeye_models.kernels import Floats, Gaussian, Linear, Polynomial, named_kernel
 

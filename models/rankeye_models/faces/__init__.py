@@ -1,11 +1,15 @@
-"""The pretrained face model, and the recipe that makes it."""
+"""The pretrained face model (docs/face-model.md). Its two halves are trained apart, so each has a file."""
 
 from pathlib import Path
 
 from rankeye import bundle
 
-MODEL_PATH = Path(__file__).with_name("faces.rkb")
+FINDER_PATH = Path(__file__).with_name("finder.rkb")
+DESCRIBER_PATH = Path(__file__).with_name("describer.rkb")
 
 
 def face_model() -> bundle.Section:
-    return bundle.read(MODEL_PATH)
+    """How to find and describe faces: all of a face bundle except the people in it."""
+    return bundle.Section(
+        bundle.read(FINDER_PATH).fields | bundle.read(DESCRIBER_PATH).fields, "the face model"
+    )

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rankeye.bundle import Section
-from rankeye.vision.describer import Describer
-from rankeye.vision.finder import Finder
-from rankeye.vision.plane import Plane, Pyramid, plane_of
+from rankeye.describe.describer import Describer
+from rankeye.image.plane import Plane, Pyramid, plane_of
+from rankeye.locate.finder import Finder
 from rankeye_models.faces import face_model
 from rankeye_models.gallery.fitting import Views, directions
 from rankeye_models.gallery.gallery import Gallery

@@ -10,9 +10,9 @@ import numpy as np
 
 from rankeye import bundle
 from rankeye.bundle import Section
+from rankeye.describe.describer import Describer
 from rankeye.recognizer import Recognizer
 from rankeye.sighting import SCORE_UNIT
-from rankeye.vision.describer import Describer
 from rankeye_models.gallery.fitting import COUPLING, Fit, MachineSettings, Views
 from rankeye_models.gallery.margins import Margins
 from rankeye_models.gallery.whitening import WhitenedFit, metric_fields

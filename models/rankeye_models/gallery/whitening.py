@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rankeye.vision.describer import LIMIT
+from rankeye.describe.describer import LIMIT
 from rankeye_models.gallery.fitting import Fit, MachineSettings, Views, directions
 from rankeye_models.vision.arrays import Fields, Floats, linear_fields
 

@@ -3,10 +3,10 @@
 from statistics import median_low
 from typing import Any
 
+from rankeye.image.plane import Pyramid, plane_of
+from rankeye.image.pose import ONE
 from rankeye.objects.cutter import reduced
 from rankeye.objects.spot import Spot
-from rankeye.vision.plane import Pyramid, plane_of
-from rankeye.vision.pose import ONE
 
 GRID = 320  # cells, at most, on its longer side
 DOMINANT = 4  # a part with so many times the area of any other is the one meant

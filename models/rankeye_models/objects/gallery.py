@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rankeye.bundle import Section
+from rankeye.describe.metric import Metric
 from rankeye.objects.searches import MAX_SEARCHES
 from rankeye.objects.spotter import Spotter
-from rankeye.vision.metric import Metric
 from rankeye_models.gallery.fitting import Fit, MachineSettings, Views, directions
 from rankeye_models.gallery.gallery import Fitted, Gallery
 from rankeye_models.gallery.whitening import metric_fields

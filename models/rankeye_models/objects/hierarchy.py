@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rankeye.vision.logarithms import PER_OCTAVE
-from rankeye.vision.product_tests import NO_WEIGHT, VOTE
+from rankeye.image.normalisation import PER_OCTAVE
+from rankeye.locate.cascade import NO_WEIGHT, VOTE
 from rankeye_models.kernels import Linear
 from rankeye_models.svm.open_set import CollapseError, solve_open_set
 from rankeye_models.vision.arrays import Bytes, Fields, Floats

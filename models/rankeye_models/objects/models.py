@@ -3,7 +3,7 @@
 from typing import Any
 
 from rankeye.bundle import Section
-from rankeye.vision.pose import ONE
+from rankeye.image.pose import ONE
 from rankeye_models.objects.empty import empty_fields
 from rankeye_models.vision.arrays import Fields, section
 from rankeye_models.vision.settings import Histograms, PatchLayout, WindowLayout

@@ -14,12 +14,12 @@ import numpy as np
 from numpy.random import Generator
 
 from rankeye.bundle import Section
+from rankeye.image.pose import ONE, Pose
+from rankeye.locate.aligner import Aligner
+from rankeye.locate.detector import Detector
+from rankeye.locate.finder import ANY_SIZE
 from rankeye.objects.spot import Spot
 from rankeye.objects.spotter import Spotter
-from rankeye.vision.aligner import Aligner
-from rankeye.vision.detector import Detector
-from rankeye.vision.finder import ANY_SIZE
-from rankeye.vision.pose import ONE, Pose
 from rankeye_models.gallery.fitting import directions
 from rankeye_models.gallery.review import Note
 from rankeye_models.objects.cutouts import Cutout, clutter, cut_out, pasted, scene_of

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rankeye.bundle import Section
+from rankeye.image.pose import ONE, crop, upright
 from rankeye.objects.spot import Spot
 from rankeye.objects.spotter import Spotter
-from rankeye.vision.pose import ONE, crop, upright
 from rankeye_models.gallery.fitting import Views
 from rankeye_models.gallery.review import Note
 from rankeye_models.objects.empty import subject

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.random import Generator
 from sklearn.linear_model import LogisticRegression
 
-from rankeye.vision.aligner import Stage
-from rankeye.vision.patch import Patch
-from rankeye.vision.pose import ONE, Pose
+from rankeye.describe.patch import Patch
+from rankeye.image.pose import ONE, Pose
+from rankeye.locate.aligner import Stage
 from rankeye_models.vision.arrays import (
     Bytes,
     Fields,

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankeye.bundle import Section
-from rankeye.vision.histograms import Lattice
-from rankeye.vision.plane import Plane, Pyramid, plane_of
-from rankeye.vision.pose import ONE, Pose
+from rankeye.image.histograms import Lattice
+from rankeye.image.plane import Plane, Pyramid, plane_of
+from rankeye.image.pose import ONE, Pose
 
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.floating[Any]]

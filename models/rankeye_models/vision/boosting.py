@@ -12,10 +12,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from rankeye.vision.detector import Detector, Level
-from rankeye.vision.finder import ANY_SIZE
-from rankeye.vision.pose import ONE
-from rankeye.vision.product_tests import STEPS
+from rankeye.image.pose import ONE
+from rankeye.locate.cascade import STEPS
+from rankeye.locate.detector import Detector, Level
+from rankeye.locate.finder import ANY_SIZE
 from rankeye_models.vision.arrays import (
     Bytes,
     Fields,

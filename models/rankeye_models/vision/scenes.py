@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from rankeye.vision.pose import crop
+from rankeye.image.pose import crop
 from rankeye_models.vision.arrays import Bytes, Floats, picture_of, pose_of, pyramid_of, similarity, size_of
 
 MIRROR = np.diag([-1.0, 1.0, 1.0])

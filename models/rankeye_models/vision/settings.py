@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankeye.vision.events import LEVELS
-from rankeye.vision.histograms import MAX_WEIGHT
-from rankeye.vision.logarithms import PER_OCTAVE
-from rankeye.vision.pose import ONE
+from rankeye.image.contrast import LEVELS
+from rankeye.image.histograms import MAX_WEIGHT
+from rankeye.image.normalisation import PER_OCTAVE
+from rankeye.image.pose import ONE
 from rankeye_models.vision.arrays import Fields
 
 

@@ -10,14 +10,14 @@ from scipy.ndimage import gaussian_filter
 
 import rankeye_models
 from rankeye import BundleError, bundle
-from rankeye.vision.detector import MAX_CANDIDATES, Detector
-from rankeye.vision.finder import ANY_SIZE, Finder
-from rankeye.vision.histograms import Lattice
-from rankeye.vision.linear import MAX_INPUTS, Linear
-from rankeye.vision.patch import Patch
-from rankeye.vision.plane import MAX_SIDE
-from rankeye.vision.pose import ONE
-from rankeye.vision.product_tests import NO_WEIGHT, VOTE, Cascade, Windows
+from rankeye.describe.linear import MAX_INPUTS, Linear
+from rankeye.describe.patch import Patch
+from rankeye.image.histograms import Lattice
+from rankeye.image.plane import MAX_SIDE
+from rankeye.image.pose import ONE
+from rankeye.locate.cascade import NO_WEIGHT, VOTE, Cascade, Windows
+from rankeye.locate.detector import MAX_CANDIDATES, Detector
+from rankeye.locate.finder import ANY_SIZE, Finder
 from rankeye_models.vision.arrays import (
     array_of,
     matrix_of,
@@ -43,7 +43,7 @@ ODD_FRAMES = [
 
 @pytest.fixture(scope="module")
 def faces():
-    return Finder(bundle.read(Path(rankeye_models.__file__).parent / "faces" / "faces.rkb"))
+    return Finder(bundle.read(Path(rankeye_models.__file__).parent / "faces" / "finder.rkb"))
 
 
 def linear_fields(weights, biases, multipliers):

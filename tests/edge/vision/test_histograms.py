@@ -5,11 +5,11 @@ import pytest
 from scipy.interpolate import BSpline
 from scipy.ndimage import gaussian_filter, uniform_filter
 
-from rankeye.vision.events import DARK, LEVELS, POLAR, contrast_events
-from rankeye.vision.histograms import MAX_WEIGHT, Binning, pool
-from rankeye.vision.logarithms import LOGS, TOTALS, Normaliser
-from rankeye.vision.plane import plane_of
-from rankeye.vision.splines import Spline, b_spline
+from rankeye.image.contrast import DARK, LEVELS, POLAR, contrast_events
+from rankeye.image.histograms import MAX_WEIGHT, Binning, pool
+from rankeye.image.normalisation import LOGS, TOTALS, Normaliser
+from rankeye.image.plane import plane_of
+from rankeye.image.splines import Spline, b_spline
 from rankeye_models.vision.arrays import array_of, nodes_of, section
 from rankeye_models.vision.settings import Histograms
 

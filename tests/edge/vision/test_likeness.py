@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rankeye.vision.likeness import Likeness
+from rankeye.track.lucas_kanade import Likeness
 from rankeye_models.vision.arrays import matrix_of, pose_of, pyramid_of, similarity
 from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, room, scene
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from scipy.ndimage import convolve, map_coordinates
 
-from rankeye.vision.detail import fine_detail
-from rankeye.vision.integers import log2_q8, square_root
-from rankeye.vision.plane import MAX_SIDE, plane_of
-from rankeye.vision.pose import ONE, crop
+from rankeye.image.detail import fine_detail
+from rankeye.image.plane import MAX_SIDE, plane_of
+from rankeye.image.pose import ONE, crop
+from rankeye.integers import log2_q8, square_root
 from rankeye_models.vision.arrays import matrix_of, picture_of, pose_of, pyramid_of, similarity
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.interpolate import BSpline
 
-from rankeye.vision.histograms import Binning, doubled, pool
-from rankeye.vision.plane import plane_of
-from rankeye.vision.splines import Spline
+from rankeye.image.histograms import Binning, doubled, pool
+from rankeye.image.plane import plane_of
+from rankeye.image.splines import Spline
 from rankeye_models.vision.arrays import nodes_of, section
 from rankeye_models.vision.settings import Histograms
 

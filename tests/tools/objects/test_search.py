@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from rankeye import Recognizer, bundle
-from rankeye.vision.detector import Detector
-from rankeye.vision.histograms import Lattice
+from rankeye.image.histograms import Lattice
+from rankeye.locate.detector import Detector
 from rankeye_models.objects.cutouts import clutter
 from rankeye_models.objects.hierarchy import LAMBDA, NU, OVERLAPS, learn_hierarchy
 from rankeye_models.objects.learning import Learner

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 
-from rankeye.vision.detector import Detector
-from rankeye.vision.product_tests import STEPS
+from rankeye.locate.cascade import STEPS
+from rankeye.locate.detector import Detector
 from rankeye_tools.evaluation.trials import Trial, rates
 
 INK, ACCENT = "#1f5fa8", "#c2410c"

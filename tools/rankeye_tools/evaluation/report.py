@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
 from rankeye import Recognizer, Sighting
-from rankeye.vision.pose import ONE
+from rankeye.image.pose import ONE
 from rankeye_sensor import Frame
 from rankeye_tools.evaluation import charts
 from rankeye_tools.evaluation.trials import Trial, named_at, percent, summary

@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 
 from PIL import ExifTags, Image, ImageSequence
 
-from rankeye.vision.plane import MAX_SIDE
+from rankeye.image.plane import MAX_SIDE
 from rankeye_sensor import Frame, SourceError, grey_pixels
 
 MAX_PICTURE_PIXELS = 250_000_000  # the largest phone sensors have 200 million

@@ -30,7 +30,7 @@ def open_video(file: BinaryIO) -> InputContainer | None:
     file.seek(0)
     options = {"format_whitelist": f"{CONTAINERS},{BARE_STREAMS}", "max_pixels": str(MAX_VIDEO_PIXELS)}
     try:
-        clip = av.open(file, "r", options=options, metadata_errors="replace")
+        clip = av.open(file, "r", options=options)
     except av.FFmpegError:
         return None
     if not clip.streams.video:

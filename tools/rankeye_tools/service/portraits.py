@@ -1,10 +1,10 @@
 """The picture of one visit, in the form that `add` takes for the bundle at hand."""
 
 from rankeye import Recognizer
+from rankeye.image.plane import Pyramid, plane_of
 from rankeye.objects.cutter import Cutter, reduced
 from rankeye.objects.silhouettes import light
 from rankeye.objects.spot import overlap
-from rankeye.vision.plane import Pyramid, plane_of
 from rankeye_sensor import Box, Frame, grey_pixels
 from rankeye_tools.media.grey import around
 from rankeye_tools.service.visits import View

@@ -1,7 +1,7 @@
 """Answering a source's frames: a clip is followed as a stream, and a still picture stands alone."""
 
 from rankeye import Recognizer, Sighting, Stream
-from rankeye.stream import KEEP_ID, SEARCH_EVERY
+from rankeye.track.stream import KEEP_ID, SEARCH_EVERY
 from rankeye_sensor import Frame
 from rankeye_tools.options import min_size_in
 from rankeye_tools.service.visits import GRACE

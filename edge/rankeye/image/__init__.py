@@ -1,0 +1,1 @@
+"""From pixels to contrast events and their local B-spline histograms."""

@@ -1,0 +1,1 @@
+"""Finding where the faces or objects are in a frame."""

@@ -1,0 +1,1 @@
+"""Following faces and objects from frame to frame, and pooling their scores."""

@@ -1,1 +1,0 @@
-"""A frame's path, from pixels to the vector that the kernel machine judges (docs/bundle.md)."""

@@ -1,0 +1,1 @@
+"""What runs only from a checkout, and is never installed: benchmarks, experiments and recipes."""

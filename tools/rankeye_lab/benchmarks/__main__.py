@@ -1,0 +1,70 @@
+"""Measure rankeye beside its peers, and print the tables as Markdown."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from rankeye_lab.benchmarks import (
+    accuracy,
+    chart,
+    fitting,
+    fixed_camera,
+    machines,
+    object_scenes,
+    scaling,
+    sensors,
+    service,
+    speed,
+    streams,
+)
+from rankeye_lab.benchmarks.bench import SYSTEMS, Bench
+from rankeye_lab.benchmarks.sections import parser_for, publish
+from rankeye_lab.benchmarks.tables import Table
+
+# A new section needs a function here, and its pair of markers in the page.
+SECTIONS: dict[str, Callable[[Bench], Iterable[Table]]] = {
+    "accuracy": accuracy.measure,
+    "strangers": accuracy.strangers,
+    "visits": streams.visits,
+    "video": streams.video,
+    "events": sensors.events,
+    "unpacking": sensors.unpacking,
+    "faults": sensors.faults,
+    "frames": speed.frames,
+    "sizes": scaling.sizes,
+    "galleries": scaling.galleries,
+    "training": speed.training,
+    "pipe": service.pipe,
+    "tables": machines.measure,
+    "fitting": fitting.support_vectors,
+    "fitting-rvm": fitting.relevance_vectors,
+    "fixed-camera": fixed_camera.measure,
+    "object-scenes": object_scenes.measure,
+    "object-training": fixed_camera.training,
+    "budgets": scaling.budgets,
+}
+PAGE = Path("docs/benchmarks.md")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = parser_for("benchmarks", __doc__, SECTIONS, PAGE)
+    parser.add_argument(
+        "--only", action="append", choices=SYSTEMS, help="measure this system; may be repeated"
+    )
+    options = parser.parse_args(arguments)
+    if options.write and options.only:
+        parser.error("--write needs every system measured in the same run, so it excludes --only")
+    if not options.data.is_dir():
+        parser.error(f"{options.data}: no such folder; {PAGE} lists the data that it must hold")
+    bench, names = Bench(options.data, options.only or list(SYSTEMS)), options.sections or SECTIONS
+    with threadpool_limits(1):
+        status = publish(names, lambda name: SECTIONS[name](bench), PAGE if options.write else None)
+    if options.write and "sizes" in names:
+        chart.draw(PAGE, PAGE.with_suffix(".png"))
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

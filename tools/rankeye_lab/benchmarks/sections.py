@@ -1,0 +1,42 @@
+"""The command line that `make bench` and `make papers` share: named sections of a page in the manual."""
+
+import argparse
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+
+from rankeye_lab.benchmarks.datasets import DATA
+from rankeye_lab.benchmarks.tables import Table, write_section
+from rankeye_tools.terminal import complain, describe
+
+
+def parser_for(
+    package: str, description: str, sections: Collection[str], page: Path
+) -> argparse.ArgumentParser:
+    def section(name: str) -> str:
+        if name not in sections:
+            raise argparse.ArgumentTypeError(f"no section is called {name}")
+        return name
+
+    parser = argparse.ArgumentParser(f"python -m rankeye_tools.{package}", description=description)
+    add = parser.add_argument
+    add("sections", nargs="*", type=section, metavar="SECTION", help=f"{', '.join(sections)} (default: all)")
+    add("--data", type=Path, default=DATA, help="default: %(default)s")
+    add("--write", action="store_true", help=f"also update {page} and its pictures")
+    return parser
+
+
+def publish(names: Iterable[str], tables_of: Callable[[str], Iterable[Table]], page: Path | None) -> int:
+    """Print each section's tables, put them in `page` if there is one, and give the exit status."""
+    try:
+        for name in names:
+            print(f"## {name}\n", flush=True)
+            texts = []
+            for table in tables_of(name):
+                texts.append(table.markdown())
+                print(f"{texts[-1]}\n", flush=True)
+            if page and texts:
+                write_section(page, name, "\n\n".join(texts))
+    except (OSError, ValueError) as error:
+        complain(describe(error))
+        return 1
+    return 0

@@ -1,0 +1,56 @@
+"""What a frame costs, and what it costs to get a model. Both use BioID's first gallery."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from rankeye_lab.benchmarks.bench import Bench
+from rankeye_lab.benchmarks.datasets import People
+from rankeye_lab.benchmarks.tables import Table
+from rankeye_lab.benchmarks.timing import command_seconds, compared, duration, machine, take_turns
+from rankeye_models import enrol
+
+
+def frames(bench: Bench) -> Iterator[Table]:
+    gallery = bench.bioid.galleries()[0]
+    jobs = [system.train(gallery).identify for system in bench.systems]
+    table = Table("Time to identify", bench.names, machine())
+    table.add("A BioID frame", compared(take_turns(jobs, [shot.pixels for shot in bench.bioid.probes])))
+    table.add("A scene without a face", compared(take_turns(jobs, bench.backgrounds)))
+    yield table
+
+
+def training(bench: Bench) -> Iterator[Table]:
+    gallery = bench.bioid.galleries()[0]
+    shots = [shot for shot in bench.bioid.enrolment if shot.person in gallery]
+    table = Table(f"{len(gallery)} people, {len(shots)} frames", bench.names, machine())
+    table.add("Training", compared(take_turns([system.train for system in bench.systems], [gallery] * 3)))
+    table.add("Model files", (f"{system.train(gallery).size() / 1e6:.2f} MB" for system in bench.systems))
+    yield table
+
+    table = Table("Whole command, on the clock", ["rankeye"])
+    with tempfile.TemporaryDirectory() as folder:
+        photos, bundle = Path(folder, "photos"), Path(folder, "office.rkb")
+        for shot in shots:
+            (photos / shot.person).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(shot.path, photos / shot.person / shot.path.name)
+        probe = bench.bioid.probes[0].path
+        table.add(
+            "`train` on those frames", [duration(command_seconds("train", photos, "-o", bundle, repeats=3))]
+        )
+        newcomer = [shot.path for shot in bench.bioid.enrolment[:30]]
+        Path(folder, "twenty.rkb").write_bytes(enrol(_twenty(bench)))
+        seconds = command_seconds("add", Path(folder, "twenty.rkb"), "new", *newcomer, repeats=3)
+        table.add(f"`add` {len(newcomer)} frames to a gallery of 20", [duration(seconds)])
+        table.add("`run` on one JPEG", [duration(command_seconds("run", bundle, probe, repeats=9))])
+    yield table
+
+
+def _twenty(bench: Bench) -> People:
+    """BioID's sixteen enrolled people, and four of ORL's."""
+    return {
+        name: frames
+        for people in [*bench.bioid.galleries(), bench.orl.galleries()[0]]
+        for name, frames in people.items()
+    }
