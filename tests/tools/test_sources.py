@@ -14,12 +14,13 @@ from rankeye_tools.media import FileSource, NotMediaError, list_files, list_peop
 PICTURE = np.kron(np.array([[0, 60, 110], [160, 210, 255]], np.uint8), np.ones((22, 22), np.uint8))
 
 
-def write_clip(path, pixels=PICTURE, codec="h264", rotation=0, aspect=1):
+def write_clip(path, pixels=PICTURE, codec="h264", rotation=0, aspect=1, title=""):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=10)
-        stream.height, stream.width = pixels.shape
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        stream.codec_context.sample_aspect_ratio = Fraction(aspect)
+        container.metadata["title"] = stream.metadata["title"] = title
+        stream.cctx.height, stream.cctx.width = pixels.shape
+        stream.cctx.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.cctx.sample_aspect_ratio = Fraction(aspect)
         stream.set_display_rotation(rotation)
         for _ in range(5):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.dstack([pixels] * 3), "rgb24")))
@@ -80,6 +81,13 @@ def test_a_large_video_is_reduced(tmp_path):
     write_clip(tmp_path / "a.mp4")
     frame = next(iter(open_source(tmp_path / "a.mp4", max_pixels=1000)))
     assert shows(frame, PICTURE[::2, ::2]) and frame.size == (66, 44)
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.avi"])
+def test_a_clip_with_latin_1_tags_opens(tmp_path, name):
+    write_clip(tmp_path / name, codec="mpeg4", title="cafX")
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes().replace(b"cafX", b"caf\xe9"))
+    assert len(list(open_source(tmp_path / name))) == 5
 
 
 def test_a_cut_video_is_named(tmp_path):

@@ -49,7 +49,7 @@ def frames(clip: InputContainer, path: str, max_pixels: int) -> Iterator[Frame]:
         count = 0
         try:
             for decoded in clip.decode(stream):
-                time = count / rate if decoded.pts is None else decoded.time
+                time = count / rate if decoded.time is None else decoded.time
                 start = time if start is None else start
                 yield _frame(decoded, scaler, stretch, path, max_pixels, time - start)
                 count += 1

@@ -143,8 +143,8 @@ class VideoWriter(Writer):
         if self.output is None:
             container = av.open(os.path.abspath(self.path), "w")  # absolute, so never taken for a URL
             stream = container.add_stream("h264", options={"preset": "veryfast"})
-            stream.width, stream.height = picture.size
-            stream.codec_context.time_base = Fraction(1, 1000)
+            stream.cctx.width, stream.cctx.height = picture.size
+            stream.cctx.time_base = Fraction(1, 1000)
             container.start_encoding()
             self.output = container, stream
         container, stream = self.output
