@@ -15,10 +15,19 @@ from librt.vecs import vec
 from mypy_extensions import i8, i16, i32, i64, u8
 
 MAGIC: Final = b"\x94\xa7rankeye"  # msgpack for an array of four whose first item is "rankeye"
-VERSION: Final = 2  # version 1 lacks some optional fields, and is read in the same way
+VERSION: Final = (
+    3  # the newest format; the older ones lack some optional fields, and are read in the same way
+)
 MAX_BYTES: Final = 128 << 20
 MAX_ITEMS: Final = 1 << 16  # in one msgpack array; numbers in bulk travel as binary
 MAX_TOTAL: Final = 1 << 21  # in all arrays and maps, as one byte of the file can take 64 in memory
+
+# Fields that an older runtime would ignore or refuse. Each row gives the end of the field's path, the format
+# that brought it, and the values that older runtimes handle rightly. Lists add nothing to a path.
+NEWER_FIELDS: Final[list[tuple[str, int, list[Any]]]] = [
+    ("row_gap", 2, [1]),
+    ("coarse", 2, [False]),
+]
 
 FilePath = str | os.PathLike[str]
 
@@ -30,9 +39,10 @@ class BundleError(ValueError):
 class Section:
     """One map of a bundle. `where` names it in errors, such as "office.rkb: detector"."""
 
-    def __init__(self, fields: dict[str, Any], where: str) -> None:
+    def __init__(self, fields: dict[str, Any], where: str, version: int = VERSION) -> None:
         self.fields = fields
         self.where = where
+        self.version = version  # the format of the file that it came from
 
     def error(self, problem: str) -> BundleError:
         return BundleError(f"{self.where}: {problem}")
@@ -68,13 +78,13 @@ class Section:
         return list(values)
 
     def child(self, key: str) -> "Section":
-        return Section(self.value(key, dict), f"{self.where}: {key}")
+        return Section(self.value(key, dict), f"{self.where}: {key}", self.version)
 
     def children(self, key: str, most: int) -> list["Section"]:
         values = self.value(key, list)
         self.require(len(values) <= most, f"{key} has {len(values)} entries, and the limit is {most}")
         self.require(all(type(value) is dict for value in values), f"{key} must hold only maps")
-        return [Section(value, f"{self.where}: {key} {n}") for n, value in enumerate(values)]
+        return [Section(value, f"{self.where}: {key} {n}", self.version) for n, value in enumerate(values)]
 
     def numbers(self, key: str, code: str, count: int) -> "array[Any]":
         """Exactly `count` little-endian numbers of the `array` type `code`."""
@@ -104,8 +114,21 @@ class Section:
 
 
 def encode(fields: dict[str, Any]) -> bytes:
+    """A bundle's bytes, in the lowest format that holds these fields, so that older boards can run it."""
     body = msgpack.packb(fields)
-    return bytes(msgpack.packb(["rankeye", VERSION, zlib.crc32(body), body]))
+    return bytes(msgpack.packb(["rankeye", _lowest_version(fields, ""), zlib.crc32(body), body]))
+
+
+def _lowest_version(value: Any, path: str) -> int:
+    version = 1
+    for ending, since, harmless in NEWER_FIELDS:
+        if value is not None and path.endswith("." + ending) and value not in harmless:
+            version = max(version, since)
+    if isinstance(value, dict):
+        return max([version] + [_lowest_version(part, f"{path}.{key}") for key, part in value.items()])
+    if isinstance(value, (list, tuple)):
+        return max([version] + [_lowest_version(part, path) for part in value if isinstance(part, dict)])
+    return version
 
 
 def decode(data: bytes, name: str) -> Section:
@@ -124,7 +147,7 @@ def decode(data: bytes, name: str) -> Section:
     fields = _unpack(body, name)
     if type(fields) is not dict:
         raise BundleError(f"{name}: damaged: the body is not a map")
-    return Section(fields, name)
+    return Section(fields, name, version)
 
 
 def _too_large(name: str) -> BundleError:

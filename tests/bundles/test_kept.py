@@ -48,3 +48,11 @@ def test_a_machine_answers_bit_for_bit(kind):
     machine = Machine.load(KEPT / f"{kind}.rkb")
     for case in expected(kind):
         assert (machine.predict(case["row"]), machine.scores(case["row"])) == (case["answer"], case["scores"])
+
+
+@pytest.mark.parametrize(("kind", "version"), [("faces", 1), ("faces-2", 2), ("searched", 1)])
+def test_a_changed_bundle_keeps_its_format(cli, tmp_path, kind, version):
+    path = shutil.copy(KEPT / f"{kind}.rkb", tmp_path)
+    assert f"in format {version}," in cli("inspect", path)[1]
+    assert cli("remove", path, Recognizer.load(path).names[0])[0] == 0
+    assert json.loads(cli("inspect", path, "--json")[1])["format"] == version

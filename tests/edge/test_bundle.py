@@ -117,3 +117,17 @@ def test_a_file_past_the_limit_is_refused(tmp_path):
         file.truncate(bundle.MAX_BYTES + 1)
     with pytest.raises(BundleError, match="limit of 128 MiB"):
         bundle.read(tmp_path / "a.rkb")
+
+
+@pytest.mark.parametrize(
+    ("fields", "version"),
+    [
+        (FIELDS, 1),
+        ({"detector": {"row_gap": 1, "coarse": False}}, 1),
+        ({"detector": {"row_gap": None, "not_coarse": True}, "names": ["coarse"]}, 1),
+        ({"detector": {"row_gap": 2}}, 2),
+        ({"describer": {"patches": [{"coarse": False}, {"coarse": True}]}}, 2),
+    ],
+)
+def test_the_lowest_format_that_holds_the_content_is_written(fields, version):
+    assert bundle.decode(bundle.encode(fields), "a.rkb").version == version

@@ -24,7 +24,7 @@ def run(options: argparse.Namespace) -> None:
     model = READERS[top.choice("kind", tuple(READERS))](top)
     summary = {
         "kind": top.fields["kind"],
-        "format": bundle.VERSION,
+        "format": top.version,
         "bytes": os.path.getsize(options.bundle),
         "names": top.fields.get("names", []),
         "parts": {
