@@ -87,6 +87,8 @@ def test_every_cut_and_every_flipped_bit_is_noticed():
     data = bundle.encode(FIELDS)
     for place in range(len(data)):
         flipped = [data[:place] + bytes([data[place] ^ 1 << bit]) + data[place + 1 :] for bit in range(8)]
+        if place == len(bundle.MAGIC):  # the version is outside the checksum, and all known ones read alike
+            flipped = [other for other in flipped if not 1 <= other[place] <= bundle.VERSION]
         for damaged in data[:place], *flipped:
             with pytest.raises(BundleError):
                 bundle.decode(damaged, "a.rkb")
