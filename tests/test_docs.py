@@ -28,18 +28,23 @@ BLOCKS = [
     (page, code) for page, text in PAGES.items() for code in re.findall(r"```python\n(.*?)```", text, re.S)
 ]
 # These are parsed but not run: they need a device, a server or a program of the user's.
-ELSEWHERE = re.compile(r"/dev/|/etc/|/var/|://|\b(usb|picam|devices|read-sensor|sudo|ssh)\b")
+ELSEWHERE = re.compile(r"/dev/|/etc/|/var/|://|\b(usb|picam|devices|read-sensor|sudo|ssh|seen)\b")
+STATES = "idle", "blocked", "running"
 
 
 def command_lines(text):
     fenced = re.findall(r"^```\w*\n(.*?)^```", text, re.S | re.M)
     lines = "".join(fenced).replace("\\\n", " ").splitlines() + re.findall(r"^    (\S.*)", text, re.M)
-    lines = [re.sub(r"(^|\s+)#.*", "", line).strip() for line in lines]
+    lines = [re.sub(r"^\w+\$|(^|\s+)#.*", "", line).strip() for line in lines]
     return [line for line in lines if re.search(r"(^|\| )rankeye [a-z]+", line)]
 
 
 def is_synopsis(line):
     return re.search(r"\[| [A-Z]{3,}\b", line)
+
+
+def can_run(line):
+    return not is_synopsis(line) and not ELSEWHERE.search(line)
 
 
 def arguments_of(line):
@@ -59,7 +64,8 @@ def files(tmp_path_factory, cast_bundle):
     shutil.copy(cast_bundle, root / "family.rkb")
     pictures = {f"photos/{name}": photos(looks, 2) for name, looks in CAST.items()}
     pictures |= {f"parts/{part}": views_of(part) for part in ("bolt", "nut")}
-    Image.fromarray(bench()).save(root / "empty.png")
+    for name in "empty.png", "empty.pgm":
+        Image.fromarray(bench()).save(root / name)
     for folder, frames in pictures.items():
         (root / folder).mkdir(parents=True)
         for number, frame in enumerate(frames):
@@ -72,6 +78,8 @@ def files(tmp_path_factory, cast_bundle):
         shutil.copy(root / "clip.mp4", root / name)
     shutil.copy(ROOT / "tests/firmware_iface/recorded/drawn.rkw", root / "door.rkw")
     (root / "parts.csv").write_text("mass,kind\n" + "".join(f"{n},{'ab'[n > 9]}\n" for n in range(20)))
+    states = [f"{n % 3 + n / 100},{14 * (n % 3 == 2) + n / 50},{STATES[n % 3]}\n" for n in range(60)]
+    (root / "pump.csv").write_text("current,flow,state\n" + "".join(states))
     return root
 
 
@@ -81,11 +89,37 @@ def here(files, tmp_path, monkeypatch):
 
 
 def test_the_examples_are_found():
-    assert len(BLOCKS) >= 7 and {"README.md", "commands.md", "tables.md"} <= LINES.keys()
+    assert len(BLOCKS) >= 7 and {"README.md", "door-camera.md", "sensor-log.md"} <= LINES.keys()
+
+
+def links_of(page):
+    """Each link's file, and the heading that it names there or ''."""
+    here = ROOT / page if page == "README.md" else ROOT / "docs" / page
+    prose = re.sub(r"```.*?```|`.*?`", "", PAGES[page], flags=re.S)
+    for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        yield (here.parent / file).resolve() if file else here, heading
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for file, heading in links_of(page):
+        assert file.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", file.read_text("utf-8").lower(), re.M)
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], file
+
+
+def test_every_page_is_two_links_from_the_readme():
+    near = {file.name for file, _ in links_of("README.md")} & PAGES.keys()
+    linked = {file.name for page in near for file, _ in links_of(page)}
+    assert PAGES.keys() - near - linked == {"README.md"}
 
 
 @pytest.mark.parametrize("page", dict(BLOCKS))
-def test_python_examples_run(here, page):
+def test_python_examples_run(here, cli, page):
+    for line in LINES.get(page, []):  # a walk-through's Python loads the bundle that its commands made
+        if re.match(r"rankeye (fit|train --objects) ", line) and can_run(line):
+            cli(*arguments_of(line))
     model, frames = rankeye.Recognizer.load("family.rkb"), photos(CAST["beard"], 2)
     labels = np.arange(30) % 3
     table = 3 * labels[:, None] + np.random.default_rng(0).normal(size=(30, 2))
@@ -126,7 +160,7 @@ def test_every_command_line_has_real_options(page):
 @pytest.mark.parametrize("page", LINES)
 def test_command_lines_run(here, cli, program, page):
     for line in LINES[page]:
-        if is_synopsis(line) or ELSEWHERE.search(line):
+        if not can_run(line):
             continue
         if line.startswith("ffmpeg"):
             program("ffmpeg")

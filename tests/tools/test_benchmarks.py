@@ -12,6 +12,7 @@ from rankeye_lab.benchmarks import accuracy, scaling, sensors, service, streams,
 from rankeye_lab.benchmarks.accuracy import judge_shot, try_gallery
 from rankeye_lab.benchmarks.bench import SYSTEMS
 from rankeye_lab.benchmarks.datasets import FaceSet, Shot
+from rankeye_lab.benchmarks.sections import publish
 from rankeye_lab.benchmarks.tables import Table, write_section
 from rankeye_tools.drawn import CAST, STRANGER, Face, Looks, Pose, room, scene
 from rankeye_tools.evaluation.trials import Trial, named_at
@@ -57,9 +58,20 @@ def test_writing_a_section_leaves_the_rest_of_the_page(tmp_path):
         write_section(page, "b", "")
 
 
-def test_the_manual_has_a_place_for_every_section():
-    page = (Path(__file__).parents[2] / harness.PAGE).read_text()
-    assert all(f"<!-- /{name} -->" in page for name in harness.SECTIONS)
+def test_a_section_goes_to_its_own_page_which_states_the_hardware_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "ab":
+        Path(f"{name}.md").write_text(f"<!-- hardware --><!-- /hardware --><!-- {name} --><!-- /{name} -->")
+    assert publish(["b"], lambda name: [Table("Set", ["x"])] * 2, "*.md") == 0
+    assert "Set" not in Path("a.md").read_text()
+    assert Path("b.md").read_text().count("Set") == 2
+    assert Path("b.md").read_text().count("One core of") == 1
+    assert publish(["c"], lambda name: [Table("Set", ["x"])], "*.md") == 1
+
+
+def test_the_manual_has_one_place_for_every_section():
+    pages = "".join(page.read_text("utf-8") for page in Path(__file__).parents[2].glob(harness.PAGES))
+    assert [name for name in harness.SECTIONS if pages.count(f"<!-- /{name} -->") != 1] == []
 
 
 def test_every_section_on_faces_runs_on_drawn_data(tmp_path, capsys, monkeypatch):

@@ -25,7 +25,7 @@ def numbers(cells):
 
 def test_the_pages_pictures_are_made_without_any_data(folder):
     assert main(["chapter-4", "chapter-6", "chapter-7", "lecture", "chapters-8-9", "--write"]) == 0
-    shown = set(re.findall(r"\(figures/(.*?)\)", PAGE.read_text("utf-8")))
+    shown = set(re.findall(r"\(figures/(.*?)\)", Path(PAGE).read_text("utf-8")))
     for place in "out/papers", "docs/figures":
         assert {path.name for path in (folder / place).iterdir()} == shown
     for name in shown:

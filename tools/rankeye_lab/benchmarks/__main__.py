@@ -21,15 +21,15 @@ from rankeye_lab.benchmarks import (
 )
 from rankeye_lab.benchmarks.bench import SYSTEMS, Bench
 from rankeye_lab.benchmarks.sections import parser_for, publish
-from rankeye_lab.benchmarks.tables import Table
+from rankeye_lab.benchmarks.tables import Table, page_with
 
-# A new section needs a function here, and its pair of markers in the page.
+# A new section needs a function here, and its pair of markers in one of PAGES.
 SECTIONS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "accuracy": accuracy.measure,
     "strangers": accuracy.strangers,
     "visits": streams.visits,
     "video": streams.video,
-    "events": sensors.events,
+    "contrast": sensors.accuracy,
     "unpacking": sensors.unpacking,
     "faults": sensors.faults,
     "frames": speed.frames,
@@ -45,11 +45,11 @@ SECTIONS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "object-training": fixed_camera.training,
     "budgets": scaling.budgets,
 }
-PAGE = Path("docs/benchmarks.md")
+PAGES = "docs/benchmarks-*.md"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = parser_for("benchmarks", __doc__, SECTIONS, PAGE)
+    parser = parser_for("benchmarks", __doc__, SECTIONS, PAGES)
     parser.add_argument(
         "--only", action="append", choices=SYSTEMS, help="measure this system; may be repeated"
     )
@@ -57,12 +57,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.write and options.only:
         parser.error("--write needs every system measured in the same run, so it excludes --only")
     if not options.data.is_dir():
-        parser.error(f"{options.data}: no such folder; {PAGE} lists the data that it must hold")
+        parser.error(f"{options.data}: no such folder; docs/benchmarks.md lists the data that it must hold")
     bench, names = Bench(options.data, options.only or list(SYSTEMS)), options.sections or SECTIONS
     with threadpool_limits(1):
-        status = publish(names, lambda name: SECTIONS[name](bench), PAGE if options.write else None)
+        status = publish(names, lambda name: SECTIONS[name](bench), PAGES if options.write else None)
     if options.write and "sizes" in names:
-        chart.draw(PAGE, PAGE.with_suffix(".png"))
+        chart.draw(page_with("sizes", PAGES), Path("docs/benchmarks.png"))
     return status
 
 

@@ -14,7 +14,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from rankeye_lab.benchmarks.bench import Bench
 from rankeye_lab.benchmarks.table_data import THESIS_GAMMA, THESIS_NU, Split, load_split, thesis_digits
 from rankeye_lab.benchmarks.tables import Table
-from rankeye_lab.benchmarks.timing import compared, machine, take_turns
+from rankeye_lab.benchmarks.timing import compared, take_turns
 from rankeye_models import RVC, RVR, SVC, SVR, OpenSetSVC
 
 COLUMNS = ["rankeye", "Peer", "Score", "Peer's", "Vectors", "Peer's"]
@@ -23,7 +23,7 @@ PEER_STEPS = 500  # of fastrvm for each class of satimage: with its default, a f
 
 
 def support_vectors(bench: Bench) -> Iterator[Table]:
-    table = Table("Fit", COLUMNS, f"The peer is scikit-learn {version('scikit-learn')}. {machine()}")
+    table = Table("Fit", COLUMNS, f"The peer is scikit-learn {version('scikit-learn')}.")
     for name in "usps", "pendigits", "satimage":
         _compare(table, f"SVC, {name}", SVC(10), svm.SVC(C=10), load_split(bench.data, name), 5)
     _compare(table, "SVC, Pima", SVC(10), svm.SVC(C=10), load_split(bench.data, "pima").standardised(), 51)
@@ -39,7 +39,7 @@ def support_vectors(bench: Bench) -> Iterator[Table]:
 
 def relevance_vectors(bench: Bench) -> Iterator[Table]:
     fastrvm = import_module("fastrvm")  # so that the other sections do not need it
-    table = Table("Fit", COLUMNS, f"The peer is fastrvm {version('fastrvm')}. {machine()}")
+    table = Table("Fit", COLUMNS, f"The peer is fastrvm {version('fastrvm')}.")
     concrete = load_split(bench.data, "concrete")
     _compare(table, "RVR, concrete", RVR(), fastrvm.RVR(fit_intercept=True), concrete, 5, _folds(concrete))
     pima = load_split(bench.data, "pima").standardised()

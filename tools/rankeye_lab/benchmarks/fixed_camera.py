@@ -15,7 +15,7 @@ from rankeye_lab.benchmarks.bench import Bench
 from rankeye_lab.benchmarks.datasets import People, Pixels, load_frames
 from rankeye_lab.benchmarks.systems import loaded
 from rankeye_lab.benchmarks.tables import Table
-from rankeye_lab.benchmarks.timing import duration, machine, require_compiled, run_command, take_turns
+from rankeye_lab.benchmarks.timing import duration, require_compiled, run_command, take_turns
 from rankeye_models.objects.gallery import ObjectGallery
 from rankeye_models.objects.learning import Learner
 from rankeye_models.objects.models import cutting_model, whole_frame_model
@@ -78,7 +78,7 @@ def rows(models: list[Recognizer], probes: People, changes: Mapping[str, Change]
 def measure(bench: Bench) -> Iterator[Table]:
     enrolment, probes = (load_objects(bench.data / "coil20" / part) for part in ("enrol", "probe"))
     columns = ["Named at 1%", "Named by default", "Wrongly named", "Strangers named", "A frame"]
-    table = Table("COIL-20", columns, machine())
+    table = Table("COIL-20", columns)
     rows(recognizers(whole_frame_model(), enrolment), probes, CHANGES, table)
     on_stage = {name: [staged(view) for view in views] for name, views in enrolment.items()}
     models = recognizers(cutting_model(np.full((STAGE, STAGE), BLACK, np.uint8)), on_stage)
@@ -88,7 +88,7 @@ def measure(bench: Bench) -> Iterator[Table]:
 
 def training(bench: Bench) -> Iterator[Table]:
     require_compiled()
-    table = Table("`train --objects` on all of `coil20/enrol`", ["CPU time", "Bundle"], machine())
+    table = Table("`train --objects` on all of `coil20/enrol`", ["CPU time", "Bundle"])
     with tempfile.TemporaryDirectory() as folder:
         path, empty = Path(folder, "coil.rkb"), Path(folder, "empty.png")
         Image.new("L", (128, 128), BLACK).save(empty)

@@ -12,7 +12,7 @@ from sklearn.svm import SVC, SVR
 from rankeye_lab.benchmarks.bench import Bench
 from rankeye_lab.benchmarks.table_data import load_split
 from rankeye_lab.benchmarks.tables import Table
-from rankeye_lab.benchmarks.timing import machine, take_turns
+from rankeye_lab.benchmarks.timing import take_turns
 from rankeye_models import export
 
 CALLS = 50  # of one row each, timed together: reading the clock costs as much as a small machine
@@ -23,7 +23,7 @@ COLUMNS = ["rankeye", "scikit-learn", "onnxruntime"]
 def measure(bench: Bench) -> Iterator[Table]:
     peers = f"scikit-learn {version('scikit-learn')}, onnxruntime {version('onnxruntime')}"
     single = Table("One row", COLUMNS)
-    batch = Table(f"A row in a batch of {BATCH}", COLUMNS, f"{machine()} {peers}.")
+    batch = Table(f"A row in a batch of {BATCH}", COLUMNS, f"{peers}.")
     made = Table("The bundle", ["Vectors", "Bits", "Bytes", "ONNX bytes", "Agreement on unseen rows"])
     for name, x, y, test in _problems(bench.data):
         regression = name == "concrete"

@@ -13,7 +13,7 @@ from rankeye_lab.benchmarks.bench import Bench
 from rankeye_lab.benchmarks.datasets import Pixels, load_frames
 from rankeye_lab.benchmarks.systems import loaded
 from rankeye_lab.benchmarks.tables import Table
-from rankeye_lab.benchmarks.timing import compared, machine, take_turns
+from rankeye_lab.benchmarks.timing import compared, take_turns
 from rankeye_models.objects.learning import Learner
 from rankeye_models.objects.models import searching_model
 from rankeye_sensor import Box
@@ -103,7 +103,7 @@ def measure(bench: Bench) -> Iterator[Table]:
         thresholds = {0.0} if label.startswith("rankeye") else {a.score for each in answers for a in each}
         chosen[label] = min(sorted(thresholds), key=lambda least: sum(outcome(shown, answers, known, least)))
         results.append(outcome(shown, answers, known, chosen[label]))
-    table = Table(f"{len(shown)} scenes, {known} with a known object", jobs, machine())
+    table = Table(f"{len(shown)} scenes, {known} with a known object", jobs)
     table.add("Found and rightly named", (percent(1 - missed / known) for missed, _ in results))
     table.add("Wrong names a frame", (f"{wrong / len(shown):.3f}" for _, wrong in results))
     table.add("Errors: misses and wrong names", (str(sum(result)) for result in results))

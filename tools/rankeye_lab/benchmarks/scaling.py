@@ -11,7 +11,7 @@ from rankeye_lab.benchmarks.bench import Bench
 from rankeye_lab.benchmarks.datasets import People, Pixels, load_frames
 from rankeye_lab.benchmarks.systems import recognizer_of
 from rankeye_lab.benchmarks.tables import Table
-from rankeye_lab.benchmarks.timing import compared, duration, machine, run_command, take_turns
+from rankeye_lab.benchmarks.timing import compared, duration, run_command, take_turns
 from rankeye_models import enrol
 from rankeye_tools.media.folders import list_people
 
@@ -43,7 +43,7 @@ def sizes(bench: Bench) -> Iterator[Table]:
     gallery = bench.bioid.galleries()[0]
     jobs = [system.train(gallery).identify for system in bench.systems]
     faces = [shot.pixels[:128, :128] for shot in bench.orl.probes]
-    table = Table("Time to identify", bench.names, machine())
+    table = Table("Time to identify", bench.names)
     for width, height, count in SCENES:
         chosen = [
             [faces[(13 * seed + 5 * n) % len(faces)] for n in range(count)] for seed in range(SCENES_EACH)
@@ -60,7 +60,7 @@ def galleries(bench: Bench) -> Iterator[Table]:
     people = [(files[n][0], [load_frames(path)[0] for path in files[n][1][:20]]) for n in order.tolist()]
     crowds: list[People] = [dict(people[:size]) for size in GALLERIES]
     models = [recognizer_of(crowd) for crowd in crowds]
-    table = Table("People", map(str, GALLERIES), machine())
+    table = Table("People", map(str, GALLERIES))
     table.add("Photos", (f"{sum(map(len, crowd.values())):,}" for crowd in crowds))
     table.add("Training", (duration(take_turns([enrol], [crowd])[0]) for crowd in crowds))
     probes = [shot.pixels for shot in bench.bioid.probes]
@@ -77,7 +77,7 @@ def budgets(bench: Bench) -> Iterator[Table]:
         result = json.loads(run_command("bench", bundle, probes, "--json", "--budget", BUDGETS))
     memory = f", with {result['memory_mb']:.1f} MB resident" if result["memory_mb"] else ""
     process = f"A new process answers in {result['startup_ms']:.0f} ms{memory}."
-    table = Table("Stage", ["Median", "99th percentile"], f"{process} {machine()}")
+    table = Table("Stage", ["Median", "99th percentile"], process)
     for stage, latency in result["stages_ms"].items():
         table.add(stage, (duration(latency[key] / 1000) for key in ("median", "p99")))
     yield table

@@ -1,4 +1,4 @@
-"""The contrast sensor: how well events are recognised, what reading costs, and what faults do."""
+"""The contrast sensor: how well its frames are recognised, what reading costs, and what faults do."""
 
 import errno
 import mmap
@@ -19,7 +19,7 @@ from rankeye_lab.benchmarks.bench import Bench
 from rankeye_lab.benchmarks.datasets import FaceSet, Shot
 from rankeye_lab.benchmarks.systems import recognizer_of
 from rankeye_lab.benchmarks.tables import Table
-from rankeye_lab.benchmarks.timing import duration, machine, take_turns
+from rankeye_lab.benchmarks.timing import duration, take_turns
 from rankeye_lab.benchmarks.usb_bus import Bus, Step
 from rankeye_sensor import Disconnected, Frame, Source, wire
 from rankeye_sensor.pipe import PipeSource
@@ -42,9 +42,9 @@ class Shots(Source):
             yield Frame(shot.pixels.data, shot.person, (width, height))
 
 
-def events(bench: Bench) -> Iterator[Table]:
+def accuracy(bench: Bench) -> Iterator[Table]:
     """BioID through the virtual sensor, with people enrolled from the full frames and through the sensor."""
-    sensors = {"Grey": (True, None), "Events": (False, None), "Strongest 8,000": (False, 8000)}
+    sensors = {"Grey": (True, None), "Contrast events": (False, None), "Strongest 8,000": (False, 8000)}
     seen = [_sensed(bench.bioid, *settings) for settings in sensors.values()]
     for title, enrolled in (("photos", [bench.bioid] * len(seen)), ("the sensor", seen)):
         table = Table(f"BioID at {SIDE}x{SIDE}, enrolled from {title}", sensors)
@@ -84,11 +84,11 @@ def unpacking(bench: Bench) -> Iterator[Table]:
         "Raw grey": [picture.tobytes() for picture in pictures],
         "Y4M 4:2:0": [b"YUV4MPEG2 W%d H%d\n" % SENSOR_SIZE + y4m[0], *y4m[1:]],
         "Wire, grey": list(VirtualSensor(probes, grey=True).packets()),
-        "Wire, events, integrated": list(VirtualSensor(probes).packets()),
+        "Wire, contrast events, integrated": list(VirtualSensor(probes).packets()),
     }
     model = recognizer_of(bench.bioid.galleries()[0])
     columns = ["Bytes", "Reading and unpacking", f"`identify`, faces from {SMALLEST_FACE} px", "from 48 px"]
-    table = Table(f"A {SIDE}x{SIDE} frame of BioID", columns, f"Medians, read from a file. {machine()}")
+    table = Table(f"A {SIDE}x{SIDE} frame of BioID", columns, "Medians, read from a file.")
     with tempfile.TemporaryDirectory() as folder:
         for label, packets in streams.items():
             path = Path(folder, "stream")
@@ -109,7 +109,7 @@ def unpacking(bench: Bench) -> Iterator[Table]:
 
 def faults(bench: Bench) -> Iterator[Table]:
     sensed = [frame.events for frame in VirtualSensor(Shots(bench.bioid.probes[::8])) if frame.events]
-    table = Table(f"{DAMAGED_FRAMES:,} frames of events, half of them damaged", ["Frames"])
+    table = Table(f"{DAMAGED_FRAMES:,} frames of contrast events, half of them damaged", ["Frames"])
     for label, number in damaged_stream(sensed, DAMAGED_FRAMES).items():
         table.add(label, [f"{number:,}"])
     yield table

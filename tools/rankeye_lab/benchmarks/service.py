@@ -14,7 +14,7 @@ from pathlib import Path
 
 from rankeye_lab.benchmarks.bench import Bench
 from rankeye_lab.benchmarks.tables import Table
-from rankeye_lab.benchmarks.timing import duration, machine, require_compiled
+from rankeye_lab.benchmarks.timing import duration, require_compiled
 from rankeye_models import enrol
 
 STARTS = 21
@@ -28,7 +28,7 @@ def pipe(bench: Bench) -> Iterator[Table]:
     height, width = bench.bioid.probes[0].pixels.shape
     header = b"YUV4MPEG2 W%d H%d F25:1 Cmono\n" % (width, height)
     first, *rest = (b"FRAME\n" + shot.pixels.tobytes() for shot in bench.bioid.probes)
-    note = f"Median of {STARTS} starts, taking turns; peak over {1 + len(rest)} frames. {machine()}"
+    note = f"Median of {STARTS} starts, taking turns; peak over {1 + len(rest)} frames."
     table = Table("`rankeye run BUNDLE -`", ["First answer", "Resident"], note)
     with tempfile.TemporaryDirectory() as folder, socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -8,14 +8,14 @@ from pathlib import Path
 from rankeye_lab.benchmarks.bench import Bench
 from rankeye_lab.benchmarks.datasets import People
 from rankeye_lab.benchmarks.tables import Table
-from rankeye_lab.benchmarks.timing import command_seconds, compared, duration, machine, take_turns
+from rankeye_lab.benchmarks.timing import command_seconds, compared, duration, take_turns
 from rankeye_models import enrol
 
 
 def frames(bench: Bench) -> Iterator[Table]:
     gallery = bench.bioid.galleries()[0]
     jobs = [system.train(gallery).identify for system in bench.systems]
-    table = Table("Time to identify", bench.names, machine())
+    table = Table("Time to identify", bench.names)
     table.add("A BioID frame", compared(take_turns(jobs, [shot.pixels for shot in bench.bioid.probes])))
     table.add("A scene without a face", compared(take_turns(jobs, bench.backgrounds)))
     yield table
@@ -24,7 +24,7 @@ def frames(bench: Bench) -> Iterator[Table]:
 def training(bench: Bench) -> Iterator[Table]:
     gallery = bench.bioid.galleries()[0]
     shots = [shot for shot in bench.bioid.enrolment if shot.person in gallery]
-    table = Table(f"{len(gallery)} people, {len(shots)} frames", bench.names, machine())
+    table = Table(f"{len(gallery)} people, {len(shots)} frames", bench.names)
     table.add("Training", compared(take_turns([system.train for system in bench.systems], [gallery] * 3)))
     table.add("Model files", (f"{system.train(gallery).size() / 1e6:.2f} MB" for system in bench.systems))
     yield table

@@ -9,7 +9,7 @@ from rankeye_lab.benchmarks.bench import Bench
 from rankeye_lab.benchmarks.datasets import Pixels, load_frames
 from rankeye_lab.benchmarks.systems import recognizer_of
 from rankeye_lab.benchmarks.tables import Table
-from rankeye_lab.benchmarks.timing import compared, machine, require_compiled
+from rankeye_lab.benchmarks.timing import compared, require_compiled
 
 VISIT = 10  # the fewest frames of one, and the number within which a known person should be named
 
@@ -45,7 +45,7 @@ def video(bench: Bench) -> Iterator[Table]:
         recognizer_of(gallery).stream().push,
         *(system.train(gallery).identify for system in bench.systems),
     ]
-    table = Table("Video", ["rankeye `stream.push`", *bench.names], f"Means, not medians. {machine()}")
+    table = Table("Video", ["rankeye `stream.push`", *bench.names], "Means, not medians.")
     seconds, found = _play(jobs, frames)
     table.add("A frame of `david`", compared(seconds))
     table.add(f"Its frames with a sighting, of {len(frames)}", map(str, found))

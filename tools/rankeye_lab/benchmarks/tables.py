@@ -21,6 +21,18 @@ class Table:
         return "\n".join([*lines, "", self.note] if self.note else lines)
 
 
+def has_section(page: Path, name: str) -> bool:
+    return f"<!-- {name} -->" in page.read_text("utf-8")
+
+
+def page_with(name: str, pages: str) -> Path:
+    """The page that holds the section `name`, among those that match the glob pattern `pages`."""
+    for page in sorted(Path().glob(pages)):
+        if has_section(page, name):
+            return page
+    raise ValueError(f"{pages}: no page has <!-- {name} --> to put the tables after")
+
+
 def write_section(page: Path, name: str, text: str) -> None:
     """Replace what stands between `<!-- name -->` and `<!-- /name -->`."""
     opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"

@@ -65,7 +65,8 @@ def duration(seconds: float) -> str:
     return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.2f} s"
 
 
-def machine() -> str:
+def hardware() -> str:
+    """A sentence that names this computer, and the peers' versions if they were used."""
     cpuinfo = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     parts = [f"One core of {named[1] if named else platform.processor()}", platform.machine()]

@@ -25,7 +25,7 @@ SECTIONS: dict[str, Callable[[Path], Iterable[Table | Picture]]] = {
     "face-tables": faces.tables,
     "face-gains": faces.gains,
 }
-PAGE = Path("docs/papers.md")
+PAGE = "docs/papers.md"
 PAGE_PICTURES = Path("docs/figures")
 
 

@@ -13,7 +13,7 @@ from rankeye.image.plane import plane_of
 from rankeye_lab.benchmarks.datasets import labelled_files, load_frames
 from rankeye_lab.benchmarks.systems import recognizer_of
 from rankeye_lab.benchmarks.tables import Table
-from rankeye_lab.benchmarks.timing import duration, machine, take_turns
+from rankeye_lab.benchmarks.timing import duration, take_turns
 from rankeye_lab.papers import published
 from rankeye_lab.papers.published import (
     BINS,
@@ -194,8 +194,8 @@ def gains(data: Path) -> Iterator[Table]:
     yield table
     shown = [frame for frame in frames if finder.hits(lattice_of(frame))]
     seconds = take_turns([lambda frame: published.identify(finder, namer, frame)], shown)[0]
-    table = Table("The published system", ["Ours", "The thesis, at 400 MHz"], machine())
-    table.add("A frame of 128x128 events, with a face found", [duration(seconds), "about 1 s"])
+    table = Table("The published system", ["Ours", "The thesis, at 400 MHz"])
+    table.add("A frame of 128x128 contrast events, with a face found", [duration(seconds), "about 1 s"])
     yield table
 
 
