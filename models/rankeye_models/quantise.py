@@ -114,9 +114,7 @@ def machine_section(
     )
     weights = weights[terms] * kernel_scale
 
-    # Half of each limit is left for rounding. The largest sum is then under 2^30 of the weights' units.
-    largest = max(np.bincount(outputs, np.abs(weights), len(margins)).max(), np.abs(margins).max())
-    weight_bits = math.frexp(MAX_WEIGHT_SUM / 2 / (largest or 1.0))[1] - 1
+    weight_bits = bits_for_weights(np.bincount(outputs, np.abs(weights), len(margins)), margins)
     fraction_bits = min(fraction_bits, KERNEL_BITS + weight_bits)
     weight_bits = min(weight_bits, fraction_bits + 62 - KERNEL_BITS)  # the longest shift
     narrow = bool(np.all((vectors >= -128) & (vectors <= 127)))
@@ -140,6 +138,15 @@ def machine_section(
         fields |= {"bases": grid.bases.astype("<i4").tobytes(), "steps": grid.steps.astype("<i4").tobytes()}
     KernelMachine(Section(fields, "the quantised machine"))
     return fields
+
+
+def bits_for_weights(sums: Floats, margins: Floats) -> int:
+    """The most fraction bits that weights can have, given each output's sum of absolute weights.
+
+    Half of the runtime's limit is left free, so that rounding cannot take a sum past it.
+    """
+    largest = max(sums.max(), np.abs(margins).max())
+    return math.frexp(MAX_WEIGHT_SUM / 2 / (largest or 1.0))[1] - 1
 
 
 def _checked_vectors(vectors: ArrayLike) -> NDArray[np.int16]:

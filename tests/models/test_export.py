@@ -241,6 +241,30 @@ def test_a_model_that_16_bits_cannot_reproduce_is_refused():
         export(svm.SVR(gamma=1).fit(x, np.sin(x[:, 0])), None, x)
 
 
+def test_thousands_of_large_weights_that_cancel_are_reproduced():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(5500, 4))
+    model = SVR(C=10).fit(x[:5000], (x.sum(axis=1) + rng.normal(size=5500))[:5000] / 2)
+    assert len(model.support_) > 4000
+    assert np.abs(made(model, x[:5000]).predict_many(x[5000:]) - model.predict(x[5000:])).max() < 0.003
+
+
+@pytest.mark.parametrize("classify", [False, True])
+def test_rounding_far_below_the_models_own_error_is_accepted(classify):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(1500, 2))
+    x, y = np.exp(3 * z), z.sum(axis=1) + rng.normal(size=1500)
+    y = y > 0 if classify else y
+    model = make_pipeline(StandardScaler(), (SVC if classify else SVR)(C=100, gamma=5)).fit(x, y)
+    with pytest.raises(ExportError, match="cannot reproduce"):
+        export(model, None, x)
+    errors = [
+        np.mean((np.array(answers, float) - y) ** 2)
+        for answers in (made(model, x, y=y).predict_many(x), model.predict(x))
+    ]
+    assert errors[0] <= 1.02 * errors[1]
+
+
 def test_bad_arguments_are_refused():
     x, y = datasets.load_iris(return_X_y=True)
     with pytest.raises(NotFittedError):

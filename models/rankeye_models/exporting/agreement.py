@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rankeye import Machine
 from rankeye_models.expansion import NONE, Expansion
 from rankeye_models.exporting.shrinking import evenly
 from rankeye_models.exporting.unpacking import ExportError, Unpacked, call_on_array
-from rankeye_models.kernels import Floats
+from rankeye_models.kernels import Floats, Indices
 
 MOST_ROWS = 10_000
 MOST_SCORES = 1 << 22  # rows times outputs, at which scores are compared
@@ -18,6 +19,9 @@ MOST_SCORES = 1 << 22  # rows times outputs, at which scores are compared
 LEAST_AGREEMENT = 0.998
 MOST_ERROR = 0.005
 SLIGHT_ERROR = 0.002  # a smaller bundle must do this well, so that unseen rows stay within the limits above
+# Where the true answers are known, rounding is also harmless if it adds this little to the model's own error.
+MOST_ADDED_ERROR = 0.01  # as a share of a regression's root mean square error
+MOST_ADDED_MISTAKES = 0.002  # as a share of a classifier's rows
 
 
 @dataclass(frozen=True)
@@ -26,14 +30,14 @@ class Agreement:
     labels: float | None  # the share that are the same; None for a regression
     ties: float  # the share that differ at an error under SLIGHT_ERROR: they lie on the boundary itself
     error: float  # the largest for a regression, and the root mean square of the scores for a classifier
+    harmless: bool = False  # the bundle is about as near to the true answers as the float model is
 
     def is_close(self) -> bool:
         return self.error <= SLIGHT_ERROR and (self.labels is None or self.labels >= 0.999)
 
     def is_enough(self) -> bool:
-        return self.error <= MOST_ERROR and (
-            self.labels is None or self.labels + self.ties >= LEAST_AGREEMENT
-        )
+        same_labels = self.labels is None or self.labels + self.ties >= LEAST_AGREEMENT
+        return self.harmless or (self.error <= MOST_ERROR and same_labels)
 
     def __str__(self) -> str:
         if self.labels is None:
@@ -45,11 +49,12 @@ class Agreement:
 
 
 class Reference:
-    """The float model's answers on a sample."""
+    """The float model's answers on a sample, and the true answers `y` if they are known."""
 
-    def __init__(self, estimator: Any, model: Unpacked, sample: Floats) -> None:
+    def __init__(self, estimator: Any, model: Unpacked, sample: Floats, y: NDArray[Any] | None) -> None:
         expansion = model.expansion
         self.rows = evenly(sample, min(MOST_ROWS, max(200, MOST_SCORES // len(expansion.biases))))
+        self.y = None if y is None else evenly(y, len(self.rows))
         z = model.transform(self.rows)
         self.outputs = expansion.outputs(z)
         # The vectors keep the deviation from vanishing with a small sample.
@@ -82,10 +87,22 @@ class Reference:
             if self.bars is not None:
                 misses = np.abs(np.array([machine.deviation(row) for row in self.rows]) - self.bars)
                 error = max(error, (misses / np.maximum(self.bars, self.deviation)).max())
-            return Agreement(len(errors), None, 0.0, float(error))
+            return Agreement(len(errors), None, 0.0, float(error), self._values_as_good(np.array(scores)))
         places = {label: n for n, label in enumerate(machine.labels)} | {None: NONE}
-        same = np.array([places[label] for label in machine.predict_many(self.rows)]) == self.choices
+        choices = np.array([places[label] for label in machine.predict_many(self.rows)])
+        same = choices == self.choices
         ties = ~same & (errors.max(axis=1) <= SLIGHT_ERROR)
-        return Agreement(
-            len(same), float(same.mean()), float(ties.mean()), float(np.sqrt(np.mean(errors**2)))
-        )
+        error, harmless = np.sqrt(np.mean(errors**2)), self._labels_as_good(choices, places)
+        return Agreement(len(same), float(same.mean()), float(ties.mean()), float(error), harmless)
+
+    def _values_as_good(self, values: Floats) -> bool:
+        if self.y is None:
+            return False
+        ours, own = (np.linalg.norm(outputs[:, 0] - self.y) for outputs in (values, self.outputs))
+        return bool(ours <= (1 + MOST_ADDED_ERROR) * own)
+
+    def _labels_as_good(self, choices: Indices, places: dict[Any, int]) -> bool:
+        if self.y is None:
+            return False
+        truth = np.array([places.get(label, NONE) for label in self.y.tolist()])
+        return bool(np.mean(choices != truth) <= np.mean(self.choices != truth) + MOST_ADDED_MISTAKES)

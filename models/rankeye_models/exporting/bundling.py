@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from rankeye import Machine, bundle
@@ -49,6 +50,7 @@ def export(
     path: FilePath | None,
     sample: Any,
     *,
+    y: Any = None,
     max_bytes: int | None = None,
     columns: Sequence[str] | None = None,
     target: str = "",
@@ -57,12 +59,17 @@ def export(
 
     `sample` is rows as the estimator takes them, usually the training set. It sets each column's range, and
     the agreement is measured on it. A model that cannot be reproduced raises ExportError, and nothing is
-    written. With `max_bytes`, vectors are dropped until the bundle fits, and the report gives the cost.
-    `columns` default to the names that the estimator was fitted with. With no `path`, nothing is written.
+    written. Given the sample's true answers `y`, rounding that adds next to nothing to the model's own
+    error is accepted too. With `max_bytes`, vectors are dropped until the bundle fits, and the report gives
+    the cost. `columns` default to the names that the estimator was fitted with. With no `path`,
+    nothing is written.
     """
     check_is_fitted(estimator)
     x, names = _read_sample(estimator, sample, columns)
-    maker = _Maker(estimator, unpack(estimator, x.shape[1]), x, {"columns": names, "target": target})
+    if y is not None and (y := np.ravel(y)).shape != (len(x),):
+        raise ExportError(f"the sample has {len(x):,} rows, and y has {len(y):,} answers")
+    model = unpack(estimator, x.shape[1])
+    maker = _Maker(model, x, Reference(estimator, model, x, y), {"columns": names, "target": target})
     report = maker.faithful() if max_bytes is None else maker.within(max_bytes)
     if path is not None:
         check_bundle_path(path)
@@ -87,9 +94,9 @@ def _read_sample(estimator: Any, sample: Any, columns: Sequence[str] | None) -> 
 
 
 class _Maker:
-    def __init__(self, estimator: Any, model: Unpacked, x: Floats, names: dict[str, Any]) -> None:
+    def __init__(self, model: Unpacked, x: Floats, reference: Reference, names: dict[str, Any]) -> None:
         self.model, self.x, self.z, self.names = model, x, model.transform(x), names
-        self.reference = Reference(estimator, model, x)
+        self.reference = reference
         self.linear = isinstance(model.expansion.kernel, Linear)
 
     def encode(self, model: Unpacked, precision: Precision) -> bytes:
@@ -149,7 +156,7 @@ def _best(reports: list[Report]) -> Report:
     enough = [report for report in reports if report.agreement.is_enough()]
     if not enough:
         best = min((report.agreement for report in reports), key=lambda agreement: agreement.error)
-        remedy = "Scale the columns, remove wild values, or lower C, gamma or the degree"
+        remedy = "Scale the columns, remove wild values, or pass y to judge by the model's own error"
         raise ExportError(f"16 bits cannot reproduce this model: {best}. {remedy}")
     least = min(report.agreement.error for report in enough)
     return next(report for report in enough if report.agreement.error <= max(2 * least, 1e-4))

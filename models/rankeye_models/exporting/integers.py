@@ -4,18 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import LinAlgError, solve
 from scipy.sparse import csc_array
 
 from rankeye.kernel.scaling import LIMIT
 from rankeye_models.expansion import Expansion
+from rankeye_models.exporting.compensation import compensate
 from rankeye_models.exporting.unpacking import Unpacked, dense
 from rankeye_models.kernels import Floats, Gaussian, Kernel, Linear, Polynomial
 from rankeye_models.quantise import Grid, machine_section
 from rankeye_models.svm.open_set import couple
 
 FAST_LENGTH = 42_000  # rows a fifth longer than such vectors still have dot products that fit 32 bits
-MOST_CORRECTED = 2500  # vectors of one output; the correction's time grows as their cube
 MOST_FRACTION_BITS = 900
 FARTHEST = 1e300  # the range of a column that the model ignores
 
@@ -121,37 +120,10 @@ def _section(expansion: Expansion, coordinates: Coordinates, bits: int) -> dict[
         grid = Grid.through(exact) if bits == 8 and len(exact) else None
         stored = grid.encode(exact) if grid else np.rint(exact)
         rounded = grid.decode(stored).astype(float) if grid else stored
-        weights = _corrected(coordinates.kernel, exact, rounded, csc_array(expansion.weights, copy=True))
+        weights = compensate(coordinates.kernel, exact, rounded, csc_array(expansion.weights), biases)
     terms = weights.tocoo()
     expanded = stored, coordinates.kernel, terms.col, terms.row, terms.data, -biases, expansion.coupling
     return machine_section(*expanded, input_limit=LIMIT, fraction_bits=MOST_FRACTION_BITS, grid=grid)
-
-
-def _corrected(kernel: Kernel, exact: Floats, rounded: Floats, weights: csc_array) -> csc_array:
-    """Weights on the rounded vectors whose sum, in feature space, is nearest to that on the exact ones.
-
-    Where large weights cancel, this removes nearly all the error of the rounding.
-    """
-    weights.eliminate_zeros()
-    weights.sort_indices()
-    alike: dict[bytes, list[slice]] = {}  # outputs with the same vectors share one solution
-    for terms in map(slice, weights.indptr, weights.indptr[1:]):
-        alike.setdefault(weights.indices[terms].tobytes(), []).append(terms)
-    for outputs in alike.values():
-        used = weights.indices[outputs[0]]
-        if not 0 < len(used) <= MOST_CORRECTED:
-            continue
-        before = np.stack([weights.data[terms] for terms in outputs], axis=1)
-        gram = kernel(rounded[used], rounded[used])
-        lost = (kernel(rounded[used], exact[used]) - gram) @ before
-        gram[np.diag_indices_from(gram)] += 1e-6 * np.trace(gram) / len(gram)
-        try:
-            after = before + solve(gram, lost, assume_a="pos", overwrite_a=True)
-        except LinAlgError:  # a kernel that is not positive definite has no feature space
-            continue
-        for terms, column in zip(outputs, after.T, strict=True):
-            weights.data[terms] = column
-    return weights
 
 
 def _plain(label: Any) -> Any:

@@ -76,7 +76,13 @@ def _learn(examples: Examples, options: Namespace) -> None:
     def build(rows: Data, path: str | None) -> Report:
         model = recipe.using({"verbose": sys.stderr.isatty()}).fit(rows)
         return export(
-            model, path, rows.x, max_bytes=options.max_bytes, columns=examples.columns, target=examples.target
+            model,
+            path,
+            rows.x,
+            y=rows.y,
+            max_bytes=options.max_bytes,
+            columns=examples.columns,
+            target=examples.target,
         )
 
     if options.tune and not examples.target:
