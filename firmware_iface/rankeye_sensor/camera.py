@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from typing import Any
 
-from rankeye_sensor.layouts import CAMERA_SIZE, Layout
+from rankeye_sensor.layouts import CAMERA_SIZE, FrameLayout
 from rankeye_sensor.source import Disconnected, Frame, Source, SourceError
 
 if sys.platform != "linux":
@@ -33,18 +33,19 @@ ADVICE = {
     errno.ENOSPC: "the USB bus has no bandwidth left; use a smaller --size, --format mjpeg or another port",
     errno.ENOTTY: "not a camera; run: rankeye devices",
 }
+NEEDS_PILLOW = "reading its MJPEG frames needs Pillow; run: pip install pillow"
 
 Decoder = Callable[[bytes, str], Frame]  # from a JPEG and its origin; it raises SourceError on damage
 
 
 class Node:
-    """An open V4L2 device. What fails raises OSError."""
+    """An open V4L2 device, such as /dev/video0. Its methods raise OSError."""
 
     def __init__(self, path: str) -> None:
         self.fd = os.open(path, os.O_RDWR | os.O_NONBLOCK)
         self._camera = ffi.new("camera *", {"fd": self.fd})
         try:
-            self.ask(lib.camera_describe)
+            self.ioctl(lib.camera_describe)
         except OSError:
             self.close()
             raise
@@ -54,7 +55,8 @@ class Node:
     def close(self) -> None:
         os.close(self.fd)
 
-    def ask(self, call: Any, *arguments: object) -> None:
+    def ioctl(self, call: Any, *arguments: object) -> None:
+        """Run one of camera.c's functions, each of which wraps an ioctl and returns its errno."""
         if code := call(self._camera, *arguments):
             raise OSError(code, os.strerror(code))
 
@@ -91,19 +93,19 @@ class Camera(Source):
             code = error.errno or 0
             message = f"{self.path}: {ADVICE.get(code, f'the camera failed ({error.strerror})')}"
             gone = code in (errno.ENOENT, errno.ENODEV, errno.ENXIO, errno.EIO)
-            raise (Disconnected(message) if gone else self._refusal(message)) from None
+            raise (Disconnected(message) if gone else self._open_error(message)) from None
 
     def _configure(self, node: Node) -> Callable[[bytes], Frame]:
         fourcc = self._choose(node)
         code = int.from_bytes(fourcc.encode(), "little")
         given = ffi.new("camera_format *", (code, *self.size))
-        node.ask(lib.camera_set_format, given)
+        node.ioctl(lib.camera_set_format, given)
         if given.fourcc != code:
-            raise self._refusal(f"{self.path}: the camera will not give {fourcc}; try another --format")
+            raise self._open_error(f"{self.path}: the camera will not give {fourcc}; try another --format")
         if FORMAT_OF_FOURCC[fourcc] == "mjpeg" and (decode := self.decode):
             return lambda data: decode(data, self.path)
         size = given.width, given.height
-        layout = Layout(self.path, size, FORMAT_OF_FOURCC[fourcc], given.full_range, given.stride)
+        layout = FrameLayout(self.path, size, FORMAT_OF_FOURCC[fourcc], given.full_range, given.stride)
 
         def unpack(data: bytes) -> Frame:
             if len(data) < layout.luma_bytes:
@@ -117,20 +119,23 @@ class Camera(Source):
         if node.driver in PICAM_DRIVERS:
             raise SourceError(f"{self.path}: this is part of a Raspberry Pi camera; use the source picam")
         if not offered:
-            raise self._refusal(
+            raise self._open_error(
                 f"{self.path}: this node of the device captures no video; run: rankeye devices"
             )
         for fourcc, format in FORMAT_OF_FOURCC.items():
             if fourcc in offered and self.format in (None, format) and (format != "mjpeg" or self.decode):
                 return fourcc
+        formats = {FORMAT_OF_FOURCC.get(fourcc) for fourcc in offered}
+        if "mjpeg" in formats and self.format in (None, "mjpeg"):
+            raise SourceError(f"{self.path}: {NEEDS_PILLOW}")
         wanted = self.format or "a format that rankeye reads"
-        raise self._refusal(f"{self.path}: the camera offers {', '.join(offered)}, and not {wanted}")
+        raise self._open_error(f"{self.path}: the camera offers {', '.join(offered)}, and not {wanted}")
 
     def _frames(self, ring: "_Ring", unpack: Callable[[bytes], Frame]) -> Iterator[Frame]:
         deadline = time.monotonic() + self.patience
         while data := ring.newest(deadline):
-            self.dropped += ring.passed
-            ring.passed = 0
+            self.dropped += ring.skipped
+            ring.skipped = 0
             try:
                 frame = unpack(data)
             except SourceError:
@@ -146,54 +151,58 @@ class _Ring:
 
     def __init__(self, node: Node, cleanup: ExitStack) -> None:
         self.node = node
-        self.passed = 0  # frames that were taken and not used, or that the driver had no buffer for
+        self.skipped = 0  # frames that were taken and not used, or that the driver had no buffer for
         self._sequence: int | None = None
         count = ffi.new("uint32_t *", BUFFERS)
-        node.ask(lib.camera_request_buffers, count)
+        node.ioctl(lib.camera_request_buffers, count)
         self._maps = []
         for index in range(count[0]):
             buffer = ffi.new("camera_buffer *", {"index": index})
-            node.ask(lib.camera_query, buffer)
+            node.ioctl(lib.camera_query, buffer)
             mapped = mmap.mmap(node.fd, buffer.length, access=mmap.ACCESS_READ, offset=buffer.offset)
             self._maps.append(cleanup.enter_context(mapped))
-            node.ask(lib.camera_queue, buffer)
-        node.ask(lib.camera_stream, True)  # closing the device stops it
+            node.ioctl(lib.camera_queue, buffer)
+        node.ioctl(lib.camera_stream, True)  # closing the device stops it
         self._poll = select.poll()
         self._poll.register(node.fd, select.POLLIN)
 
     def newest(self, deadline: float) -> bytes | None:
         """A copy of the newest sound frame, or None if none comes in time."""
-        filled = self._take()
+        filled = self._dequeue_all()
         # A driver that runs out of buffers drops the new frames, so a full ring holds only old ones.
-        data = self._use(filled, stale=len(filled) >= len(self._maps) - 1)
+        data = self._copy_last(filled, stale=len(filled) >= len(self._maps) - 1)
         while not data and (left := deadline - time.monotonic()) > 0:
             ready = self._poll.poll(1000 * left)
-            filled = self._take()
+            filled = self._dequeue_all()
             if ready and not filled:
-                time.sleep(0.01)  # a driver in trouble is always ready
-            data = self._use(filled, stale=False)
+                time.sleep(0.01)  # a failing driver always polls as ready, and would take the whole CPU
+            data = self._copy_last(filled, stale=False)
         return data if time.monotonic() <= deadline else None
 
-    def _take(self) -> list[Any]:
+    def _dequeue_all(self) -> list[Any]:
         filled = []
         for _ in self._maps:
             buffer = ffi.new("camera_buffer *")
             try:
-                self.node.ask(lib.camera_dequeue, buffer)
+                self.node.ioctl(lib.camera_dequeue, buffer)
             except OSError as error:
-                if error.errno in (errno.EAGAIN, errno.EIO):  # the second may be only a lost signal
+                if error.errno in (
+                    errno.EAGAIN,
+                    errno.EIO,
+                ):  # EIO may be only a moment without a video signal
                     break
                 raise
             if self._sequence is not None:
-                self.passed += max(buffer.sequence - self._sequence - 1, 0)
+                self.skipped += max(buffer.sequence - self._sequence - 1, 0)
             self._sequence = buffer.sequence
             filled.append(buffer)
         return filled
 
-    def _use(self, filled: list[Any], stale: bool) -> bytes | None:
+    def _copy_last(self, filled: list[Any], stale: bool) -> bytes | None:
+        """Copy the last undamaged buffer, unless all are `stale`, and give them all back to the driver."""
         sound = [] if stale else [buffer for buffer in filled if not buffer.damaged]
         data = self._maps[sound[-1].index][sound[-1].start : sound[-1].end] if sound else None
-        self.passed += len(filled) - bool(data)
+        self.skipped += len(filled) - bool(data)
         for buffer in filled:
-            self.node.ask(lib.camera_queue, buffer)
+            self.node.ioctl(lib.camera_queue, buffer)
         return data

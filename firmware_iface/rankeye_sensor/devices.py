@@ -1,19 +1,17 @@
 """What is attached that could be a source. Nothing is started, so a camera in use is not disturbed."""
 
 import os
-import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import usb.core
 
 from rankeye_sensor import picam, usb_sensor
-from rankeye_sensor.source import SourceError
 
 
 class Device(NamedTuple):
@@ -23,10 +21,10 @@ class Device(NamedTuple):
 
 
 def cameras(dev: Path = Path("/dev")) -> Iterator[Device]:
-    """Each by a name that outlives a reboot, if it has one."""
+    """The V4L2 cameras. Each is named by its link in /dev/v4l, which stays the same after a reboot."""
     if sys.platform != "linux":
         return
-    from rankeye_sensor.camera import ADVICE, FORMAT_OF_FOURCC, PICAM_DRIVERS, Node
+    from rankeye_sensor.camera import ADVICE, FORMAT_OF_FOURCC, NEEDS_PILLOW, PICAM_DRIVERS, Node
 
     links = [*sorted(dev.glob("v4l/by-path/*")), *sorted(dev.glob("v4l/by-id/*"))]
     stable = {link.resolve(): link for link in links}
@@ -41,20 +39,15 @@ def cameras(dev: Path = Path("/dev")) -> Iterator[Device]:
         if offered and node.driver not in PICAM_DRIVERS:
             formats = dict.fromkeys(FORMAT_OF_FOURCC[code] for code in offered if code in FORMAT_OF_FOURCC)
             problem = None if formats else "it offers no format that rankeye reads; pipe it in from ffmpeg"
+            if list(formats) == ["mjpeg"] and not find_spec("PIL"):
+                problem = NEEDS_PILLOW
             yield Device(name, f"{node.card} ({path.name}: {', '.join(formats or offered)})", problem)
 
 
 def pi_cameras() -> Iterator[Device]:
     if shutil.which(picam.PROGRAM):
-        try:
-            listing = subprocess.run(
-                [picam.PROGRAM, "--list-cameras"], capture_output=True, timeout=picam.PiCamera.patience
-            )
-        except subprocess.TimeoutExpired:
-            raise SourceError(f"picam: {picam.PROGRAM} does not answer") from None
-        said = (listing.stdout + listing.stderr).decode(errors="replace")
-        for number, sensor in re.findall(r"^(\d) : (\S+)", said, re.MULTILINE):
-            yield Device(f"picam:{number}", f"Raspberry Pi camera ({sensor})")
+        for number, camera in picam.list_cameras().items():
+            yield Device(f"picam:{number}", f"Raspberry Pi camera ({camera.sensor})")
 
 
 def usb_sensors(backend: Any = None) -> Iterator[Device]:

@@ -1,7 +1,7 @@
-"""Keeping up with a stream that cannot be asked for its newest frame, only read to its end.
+"""Getting the newest frame from a stream that can only be read in order, such as a pipe.
 
-A thread reads all that comes, so that nothing queues at the sender, and keeps the last frame. Frames travel
-as functions that unpack them, so one that is passed over costs only its reading.
+A thread reads every frame as it comes, so that none queues at the sender, and keeps only the last. A frame
+is unpacked only when it is asked for, so a skipped frame costs no more than reading it.
 """
 
 import threading
@@ -9,20 +9,22 @@ from collections.abc import Callable, Iterator
 
 from rankeye_sensor.source import Disconnected, Frame, Source
 
-Packed = Callable[[], Frame]
+LazyFrame = Callable[[], Frame]  # a frame that has been read; calling it unpacks it
 
 
-class Newest:
-    def __init__(self, source: Source, origin: str, frames: Iterator[Packed]) -> None:
+class NewestFrames:
+    """Iterates over the newest of `frames`, and adds those that it skips to `source.dropped`."""
+
+    def __init__(self, source: Source, origin: str, frames: Iterator[LazyFrame]) -> None:
         self.source, self.origin = source, origin
-        self.ended = False  # once the end, or the error that caused it, has been handed over
+        self.ended = False  # whether the stream's end, or the error that ended it, has been raised
         self._changed = threading.Condition()
-        self._frame: tuple[Packed, float] | None = None
+        self._frame: tuple[LazyFrame, float] | None = None
         self._end: BaseException | None = None
         self._thread = threading.Thread(target=self._read, args=(frames,), daemon=True)
         self._thread.start()
 
-    def __iter__(self) -> "Newest":
+    def __iter__(self) -> "NewestFrames":
         return self
 
     def __next__(self) -> Frame:
@@ -38,10 +40,10 @@ class Newest:
         return unpack()._replace(time=time)
 
     def join(self) -> None:
-        """Wait for the thread, once its frames have been made to end."""
+        """Wait for the reading thread to finish. Close the stream first, or this never returns."""
         self._thread.join()
 
-    def _read(self, frames: Iterator[Packed]) -> None:
+    def _read(self, frames: Iterator[LazyFrame]) -> None:
         try:
             while True:
                 frame = next(frames), self.source._now()

@@ -4,41 +4,44 @@ import sys
 from collections.abc import Iterator
 from io import BufferedReader
 
-from rankeye_sensor.layouts import Layout
-from rankeye_sensor.newest import Newest, Packed
+from rankeye_sensor.layouts import FrameLayout
+from rankeye_sensor.newest import LazyFrame, NewestFrames
 from rankeye_sensor.source import Disconnected, Frame, Source, SourceError
 from rankeye_sensor.uncompressed import Y4M, raw_frames, y4m_frames
 
 STDIN = "-"
 WIRE = b"\xf7\xf5\xf4\xf6"  # the marker of docs/wire.md
 CHUNK = 1 << 16
-# Bytes searched for a sensor's first marker, and then for its first frame: two of the largest.
+# How many bytes are searched for a sensor's first marker, and then for its first whole frame. The second
+# limit holds two frames of the largest size.
 MAX_UNMARKED, MAX_SEARCH = 1 << 20, 1 << 25
 
 
 class PipeSource(Source):
-    """Y4M, a sensor's stream, or raw frames if `size` is given. Unless `live`, it skips no frame.
+    """Y4M, a sensor's stream, or raw frames if `size` is given. Only a `live` pipe skips frames.
 
     A live pipe stays open until its writer closes it, since closing it here would end the writer. Standard
     input then ends, while a FIFO is Disconnected: another writer may come.
     """
 
+    piped = True
+
     def __init__(
         self, path: str, size: tuple[int, int] | None = None, format: str = "gray", live: bool = False
     ) -> None:
         self.path, self.live = path, live
-        self.layout = Layout(path, size, format, format == "gray") if size else None
-        self._newest: Newest | None = None
+        self.layout = FrameLayout(path, size, format, format == "gray") if size else None
+        self._newest: NewestFrames | None = None
 
     def __iter__(self) -> Iterator[Frame]:
         if not self.live:
             yield from (unpack() for unpack in self._read())
             return
         if self._newest is None or self._newest.ended:
-            self._newest = Newest(self, self.path, self._read())
+            self._newest = NewestFrames(self, self.path, self._read())
         yield from self._newest
 
-    def _read(self) -> Iterator[Packed]:
+    def _read(self) -> Iterator[LazyFrame]:
         name = sys.stdin.fileno() if self.path == STDIN else self.path
         begun = False
         try:
@@ -60,7 +63,7 @@ class PipeSource(Source):
         if not begun:
             raise SourceError(f"{self.path}: it ended before its first frame")
 
-    def _frames(self, file: BufferedReader) -> Iterator[Packed]:
+    def _frames(self, file: BufferedReader) -> Iterator[LazyFrame]:
         start = file.peek(1)[: len(Y4M)]
         if not start:
             return iter(())
@@ -70,8 +73,8 @@ class PipeSource(Source):
             return raw_frames(file, self.path, self.layout)
         return self._sensor_frames(file)
 
-    def _sensor_frames(self, file: BufferedReader) -> Iterator[Packed]:
-        """A sensor's stream may be joined within a frame, so only finding a whole one shows what it is."""
+    def _sensor_frames(self, file: BufferedReader) -> Iterator[LazyFrame]:
+        """A sensor's stream may start in the middle of a frame, so its first whole frame identifies it."""
         from rankeye_sensor import wire
 
         begun = False

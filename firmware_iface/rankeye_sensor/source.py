@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rankeye import Events
 
 Box = tuple[int, int, int, int]  # x, y, width, height
+ROTATIONS = 0, 90, 180, 270  # degrees clockwise
 
 
 class SourceError(ValueError):
@@ -19,14 +20,14 @@ class Disconnected(SourceError):
 
 
 class Frame(NamedTuple):
-    """One upright grey picture, and where it came from. A sensor's events arrive integrated into one."""
+    """One grey picture, and where it came from. A sensor's contrast events are rebuilt into a picture."""
 
     pixels: memoryview  # uint8, of shape (height, width): what `identify` takes
     origin: str  # the file or device
     size: tuple[int, int]  # the original's width and height, larger than `pixels` if it was reduced
     time: float | None = None  # seconds since its clip began; None for a still picture
     colour: Callable[[], bytes] | None = None  # gives `pixels` as packed RGB, where the source has colour
-    events: Events | None = None  # what `pixels` was integrated from, if a sensor sent events
+    events: Events | None = None  # what `pixels` was rebuilt from, if a sensor sent events
 
     @property
     def height(self) -> int:
@@ -42,15 +43,41 @@ class Frame(NamedTuple):
         across, down = self.size[0] / self.width, self.size[1] / self.height
         return round(x * across), round(y * down), round(width * across), round(height * down)
 
+    def from_original(self, box: Box) -> Box:
+        """A box in the original's coordinates, moved to those of `pixels`."""
+        x, y, width, height = box
+        across, down = self.width / self.size[0], self.height / self.size[1]
+        return round(x * across), round(y * down), round(width * across), round(height * down)
+
+    def rotated(self, degrees: int) -> "Frame":
+        """The frame turned clockwise by one of ROTATIONS. A turned frame has no `events`."""
+        if degrees not in ROTATIONS:
+            raise ValueError(f"a picture can be rotated by 0, 90, 180 or 270 degrees, not {degrees!r}")
+        if not degrees:
+            return self
+        width, height, size, colour = self.width, self.height, self.size, self.colour
+
+        def rotated_colour() -> bytes:
+            assert colour
+            packed = bytearray(colour())
+            for channel in range(3):
+                packed[channel::3] = _rotated(bytes(packed[channel::3]), width, degrees)
+            return bytes(packed)
+
+        shape, size = ((width, height), size) if degrees == 180 else ((height, width), (size[1], size[0]))
+        pixels = grey_pixels(_rotated(self.pixels.tobytes(), width, degrees), *shape)
+        return Frame(pixels, self.origin, size, self.time, colour and rotated_colour)
+
 
 class Source(ABC):
     """Frames in order. It holds a file or device only while it is being iterated.
 
-    A live source hands over its newest frame, with `time` counted from the first that it ever gave. Sooner
-    than wait longer than `patience` for one, it raises Disconnected.
+    A live source gives its newest frame, with `time` counted from the first frame that it ever gave. It
+    raises Disconnected if no frame comes within `patience` seconds.
     """
 
     live = False  # whether frames go by even if nobody reads them
+    piped = False  # whether another program writes the frames, and may start late or never stop
     dropped = 0  # frames passed over or damaged, in all iterations so far
     patience = 5.0  # seconds
     _began: float | None = None
@@ -58,8 +85,12 @@ class Source(ABC):
     @abstractmethod
     def __iter__(self) -> Iterator[Frame]: ...
 
-    def _refusal(self, message: str) -> SourceError:
-        """A device that has worked may be forbidden or busy for a moment as it comes back."""
+    def _open_error(self, message: str) -> SourceError:
+        """The error for a device that is forbidden or busy.
+
+        That is final on the first try. A device that has worked before is probably being plugged in again,
+        so it counts as Disconnected, which callers retry.
+        """
         return SourceError(message) if self._began is None else Disconnected(message)
 
     def _now(self) -> float:
@@ -67,6 +98,28 @@ class Source(ABC):
         if self._began is None:
             self._began = now
         return now - self._began
+
+
+class RotatedSource(Source):
+    """Another source's frames, turned clockwise by `degrees`."""
+
+    def __init__(self, source: Source, degrees: int) -> None:
+        self.source, self.degrees = source, degrees
+        self.live, self.piped = source.live, source.piped
+
+    def __iter__(self) -> Iterator[Frame]:
+        for frame in self.source:
+            self.dropped = self.source.dropped
+            yield frame.rotated(self.degrees)
+
+
+def _rotated(data: bytes, width: int, degrees: int) -> bytes:
+    """Each row of a picture that is turned by a quarter is one column of the original, which is a slice."""
+    if degrees == 180:
+        return data[::-1]
+    if degrees == 90:
+        return b"".join([data[column - width :: -width] for column in range(width)])
+    return b"".join([data[column::width] for column in reversed(range(width))])
 
 
 def grey_pixels(data: bytes, width: int, height: int) -> memoryview:

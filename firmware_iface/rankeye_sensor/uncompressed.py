@@ -6,8 +6,8 @@ from functools import partial
 from io import BufferedReader
 from itertools import count
 
-from rankeye_sensor.layouts import Layout
-from rankeye_sensor.newest import Packed
+from rankeye_sensor.layouts import FrameLayout
+from rankeye_sensor.newest import LazyFrame
 from rankeye_sensor.source import Frame, SourceError
 
 Y4M = b"YUV4MPEG2"
@@ -19,7 +19,7 @@ FORMAT_OF_CHROMA = {
 }
 
 
-def raw_frames(file: BufferedReader, origin: str, layout: Layout) -> Iterator[Packed]:
+def raw_frames(file: BufferedReader, origin: str, layout: FrameLayout) -> Iterator[LazyFrame]:
     for number in count():
         data = file.read(layout.frame_bytes)
         if not data:
@@ -29,7 +29,7 @@ def raw_frames(file: BufferedReader, origin: str, layout: Layout) -> Iterator[Pa
         yield partial(_frame, layout, data, origin, number / USUAL_RATE)
 
 
-def y4m_frames(file: BufferedReader, origin: str) -> Iterator[Packed]:
+def y4m_frames(file: BufferedReader, origin: str) -> Iterator[LazyFrame]:
     layout, period = _y4m_header(file.readline(MAX_LINE), origin)
     number = 0
     while line := file.readline(MAX_LINE):
@@ -46,12 +46,12 @@ def y4m_frames(file: BufferedReader, origin: str) -> Iterator[Packed]:
 
 
 def is_plain_y4m(start: bytes) -> bool:
-    """Whether a file that begins so is Y4M of 8 bits with square pixels, which needs no video library."""
+    """Whether these first bytes begin 8-bit Y4M with square pixels, which needs no video library."""
     line = start.partition(b"\n")[0]
     return line.startswith(Y4M) and not re.search(rb" A(?!0:0|1:1\b)| C\w*(p|mono)\d", line)
 
 
-def _y4m_header(line: bytes, origin: str) -> tuple[Layout, float]:
+def _y4m_header(line: bytes, origin: str) -> tuple[FrameLayout, float]:
     """The frames' layout, and the seconds between them."""
     words = line.decode("ascii", "replace").split()
     fields = {word[0]: word[1:] for word in words[1:]}
@@ -64,20 +64,20 @@ def _y4m_header(line: bytes, origin: str) -> tuple[Layout, float]:
     full_range = "XCOLORRANGE=FULL" in words or (format == "gray" and "XCOLORRANGE=LIMITED" not in words)
     rate = re.fullmatch(r"([1-9]\d{0,9}):([1-9]\d{0,9})", fields.get("F", ""))
     period = int(rate[2]) / int(rate[1]) if rate else 1 / USUAL_RATE
-    return Layout(origin, (int(size[1]), int(size[2])), format, full_range), period
+    return FrameLayout(origin, (int(size[1]), int(size[2])), format, full_range), period
 
 
 def plain_pgm(file: BufferedReader, origin: str, max_pixels: int) -> Frame | None:
-    """The picture in an 8-bit binary PGM file that is whole. Otherwise nothing is read."""
+    """The picture in an 8-bit binary PGM file. Any other file gives None, and is left unread."""
     header = re.match(rb"P5\s+([1-9]\d{0,3})\s+([1-9]\d{0,3})\s+255\s", file.peek())
     if not header or int(header[1]) * int(header[2]) > max_pixels:
         return None
-    layout = Layout(origin, (int(header[1]), int(header[2])), "gray", True)
+    layout = FrameLayout(origin, (int(header[1]), int(header[2])), "gray", True)
     data = file.read(header.end() + layout.frame_bytes)[header.end() :]
     if len(data) < layout.frame_bytes:
         raise SourceError(f"{origin}: the picture is damaged or cut short")
     return _frame(layout, data, origin, None)
 
 
-def _frame(layout: Layout, data: bytes, origin: str, time: float | None) -> Frame:
+def _frame(layout: FrameLayout, data: bytes, origin: str, time: float | None) -> Frame:
     return Frame(layout.grey(data), origin, layout.size, time)

@@ -12,7 +12,7 @@ import usb.core
 import usb.util
 
 from rankeye_sensor import wire
-from rankeye_sensor.newest import Newest
+from rankeye_sensor.newest import NewestFrames
 from rankeye_sensor.source import Disconnected, Frame, Source, SourceError
 
 USUAL_IDS = 0x1209, 0x0001  # pid.codes keeps this pair for private testing
@@ -47,7 +47,7 @@ class UsbSensor(Source):
                 endpoint = self._open(cleanup)
             except (usb.core.USBError, NotImplementedError) as error:
                 raise self.explain(error) from None
-            newest = Newest(self, self.name, wire.decode(self._chunks(endpoint, stop), self, self.name))
+            newest = NewestFrames(self, self.name, wire.decode(self._chunks(endpoint, stop), self, self.name))
             cleanup.callback(newest.join)
             cleanup.callback(stop.set)
             yield from newest
@@ -68,7 +68,7 @@ class UsbSensor(Source):
         except usb.core.USBError as error:
             if error.errno is not None:
                 raise
-            device.set_configuration()  # only now, as setting the active one again would reset the device
+            device.set_configuration()  # only when none is active: setting it again resets the device
             configuration = device.get_active_configuration()
         for interface in configuration:
             for endpoint in interface:
@@ -99,9 +99,9 @@ class UsbSensor(Source):
     def explain(self, error: Exception) -> SourceError:
         code = getattr(error, "errno", None)
         if code == errno.EACCES:
-            return self._refusal(f"{self.name}: {NO_PERMISSION % self.ids}")
+            return self._open_error(f"{self.name}: {NO_PERMISSION % self.ids}")
         if code == errno.EBUSY:
-            return self._refusal(f"{self.name}: another program is using the sensor; stop that program")
+            return self._open_error(f"{self.name}: another program is using the sensor; stop that program")
         if isinstance(error, NotImplementedError):
             return SourceError(f"{self.name}: libusb cannot open it; on Windows, give it the WinUSB driver")
         cause = "the sensor was unplugged" if code == errno.ENODEV else f"the sensor failed ({error})"
@@ -109,7 +109,7 @@ class UsbSensor(Source):
 
 
 def serial_of(device: Any) -> str | None:
-    """Raises USBError if the device may not be opened, which `device.serial_number` would disguise."""
+    """Raises USBError if the device may not be opened, an error that `device.serial_number` hides."""
     try:
         languages = usb.util.get_langids(device) if device.iSerialNumber else ()
         return str(usb.util.get_string(device, device.iSerialNumber, languages[0])) if languages else None
@@ -135,7 +135,7 @@ def _claim(device: Any, interface: Any, cleanup: ExitStack) -> None:
 
 
 def _read(endpoint: Any, buffer: "array[int]") -> int:
-    """The bytes read, or 0 after a fault that the stream outlives. Checksums catch what that loses."""
+    """The count of bytes read, or 0 after a passing fault. The frames' checksums show what was lost."""
     try:
         return int(endpoint.read(buffer, READ_MILLISECONDS))
     except usb.core.USBTimeoutError:

@@ -6,7 +6,7 @@ from typing import Any
 
 from rankeye import Events
 from rankeye_sensor._wire import ffi, lib
-from rankeye_sensor.newest import Packed
+from rankeye_sensor.newest import LazyFrame
 from rankeye_sensor.source import Frame, Source, SourceError, grey_pixels
 
 SEQUENCES = 1 << 16
@@ -40,8 +40,8 @@ def encode(
     return bytes(ffi.buffer(out, lib.rk_finish(encoder)))
 
 
-def decode(chunks: Iterable[bytes], source: Source, origin: str) -> Iterator[Packed]:
-    """The whole frames in a stream, however it is divided. Those that are missing count as dropped."""
+def decode(chunks: Iterable[bytes], source: Source, origin: str) -> Iterator[LazyFrame]:
+    """The whole frames in a byte stream that comes in chunks of any size. Gaps add to `source.dropped`."""
     decoder, found, used = ffi.new("rk_decoder *"), ffi.new("rk_frame *"), ffi.new("size_t *")
     header, clock, expected = found.header, _Clock(), None
     pending = bytearray()

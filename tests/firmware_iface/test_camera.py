@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import re
+import sys
 from collections import deque
 
 import numpy as np
@@ -159,6 +160,15 @@ def test_what_is_absent_or_no_camera_is_explained(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(SourceError, match=re.escape("file: not a camera")):
         list(camera.Camera(str(tmp_path / "file")))
+
+
+def test_a_camera_with_only_mjpeg_asks_for_pillow_alone(driver, tmp_path, monkeypatch):
+    driver.formats = ["MJPG"]
+    assert [device.problem for device in cameras(tmp_path)] == [None]
+    monkeypatch.setitem(sys.modules, "PIL", None)
+    assert "pip install pillow" in next(cameras(tmp_path)).problem
+    with pytest.raises(SourceError, match="pip install pillow"):
+        list(open_source(driver.path))
 
 
 def test_a_camera_is_listed_by_its_stable_name(driver, tmp_path):

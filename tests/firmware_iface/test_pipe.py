@@ -154,12 +154,6 @@ def test_a_live_pipe_gives_its_newest_frame_and_outlives_silence_and_its_writer(
         next(frames)
 
 
-def test_an_address_is_refused_without_showing_its_password():
-    with pytest.raises(SourceError, match="pipe it in from ffmpeg") as raised:
-        open_source("rtsp://me:secret@camera.invalid/stream")
-    assert "secret" not in str(raised.value)
-
-
 def test_the_plain_sources_import_neither_cffi_nor_pyusb():
     code = (
         "import sys, rankeye_tools.media.options; sys.exit(bool({'usb', '_cffi_backend'} & set(sys.modules)))"

@@ -140,6 +140,38 @@ def test_saving_never_overwrites_the_source(cli, cast_bundle, photo, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "name", ["a.png", "a.jpg", "a.gif", "a.webp", "a.mp4", "a.mkv", "a.mov", "a/000000-pair.jpg"]
+)
+def test_saving_is_private_and_replaces_only_an_earlier_copy(cli, cast_bundle, photo, tmp_path, name):
+    file, out = tmp_path / name, tmp_path / name.partition("/")[0]
+    for _ in range(2):
+        assert cli("run", cast_bundle, photo, "--save", out)[0] == 0
+        assert (file.stat().st_mode | out.stat().st_mode) & 0o077 == 0
+    file.write_bytes(b"a holiday photo")
+    file.chmod(0o644)
+    status, _, err = cli("run", cast_bundle, photo, "--save", out)
+    assert status == 1 and f"{file}: " in err and "--replace" in err
+    assert file.read_bytes() == b"a holiday photo"
+    assert cli("run", cast_bundle, photo, "--save", out, "--replace")[0] == 0
+    assert file.stat().st_mode & 0o077 == 0 and len(list(open_source(file))) == 1
+
+
+def test_what_was_saved_from_a_pipe_has_no_original_and_is_kept(cli, cast_bundle, pair, tmp_path):
+    (tmp_path / "raw").write_bytes(pair.tobytes())
+    command = "run", cast_bundle, tmp_path / "raw", "--size", "320x240", "--save", tmp_path / "a.mp4"
+    assert [cli(*command)[0], cli(*command)[0]] == [0, 1]
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_rotate_sets_a_picture_upright_and_boxes_refer_to_that(
+    cli, cast_bundle, pair, photo, tmp_path, degrees
+):
+    pair.rotate(degrees, expand=True).save(tmp_path / "turned.png")
+    turned = cli("run", cast_bundle, tmp_path / "turned.png", "--json", "--rotate", degrees)[1]
+    assert sightings(turned) == sightings(cli("run", cast_bundle, photo, "--json")[1]) != []
+
+
+@pytest.mark.parametrize(
     ("name", "cause"),
     [("a.jpg", "several frames"), ("a.heic", "cannot save"), ("no/a.mp4", "does not exist")],
 )

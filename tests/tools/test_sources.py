@@ -70,6 +70,16 @@ def test_a_phones_video_comes_out_upright(tmp_path, rotation):
     assert len(frames[0].colour()) == 66 * 44 * 3
 
 
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_rotate_turns_grey_and_colour_clockwise(tmp_path, degrees):
+    colour = np.random.default_rng(0).integers(0, 256, (6, 10, 3), np.uint8)
+    Image.fromarray(colour).save(tmp_path / "a.png")
+    (plain,), (turned,) = open_source(tmp_path), open_source(tmp_path, rotate=degrees)
+    assert np.array_equal(turned.pixels, np.rot90(plain.pixels, -degrees // 90))
+    assert turned.colour() == np.rot90(colour, -degrees // 90).tobytes()
+    assert turned.size == (turned.width, turned.height)
+
+
 def test_wide_pixels_are_made_square_and_boxes_refer_to_the_stored_ones(tmp_path):
     write_clip(tmp_path / "a.mp4", aspect=2)
     frame = next(iter(open_source(tmp_path / "a.mp4")))

@@ -9,9 +9,10 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 from rankeye_tools.terminal import complain, describe
 
@@ -56,6 +57,7 @@ class Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    _replace_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name need not fit the terminal's encoding
     arguments = sys.argv[1:] if arguments is None else arguments
@@ -63,7 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             return _dispatch(arguments)
         finally:
-            _flush()
+            _flush(sys.stdout)
     except SystemExit as request:  # argparse's way to return
         return int(request.code or 0)
     except KeyboardInterrupt:
@@ -75,6 +77,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         complain(_explain(error, arguments[0] if arguments else ""))
         return 1
+    finally:
+        with suppress(OSError):
+            _flush(sys.stderr)
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
@@ -106,12 +111,19 @@ def _overview(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _flush() -> None:
+def _replace_closed_streams() -> None:
+    """Open the null device for a standard stream that is closed, or the next file would get its number."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+
+
+def _flush(stream: TextIO) -> None:
     try:
-        sys.stdout.flush()
+        stream.flush()
     except OSError:
         # Python would try again on its way out, and print a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         raise
 
 

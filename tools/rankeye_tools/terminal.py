@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 # What a terminal would obey, or break a line at: control codes, and marks that reorder the text after them.
 _UNSAFE = [*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)]
@@ -31,7 +31,9 @@ def blaming(place: str) -> Iterator[None]:
 
 
 def complain(message: str) -> None:
-    print(f"rankeye: {printable(message)}", file=sys.stderr)
+    """Print a line on standard error. If that is on a full disk, the line is lost and the work goes on."""
+    with suppress(OSError):
+        print(f"rankeye: {printable(message)}", file=sys.stderr)
 
 
 def counted(count: int, one: str, many: str = "") -> str:

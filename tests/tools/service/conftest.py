@@ -90,8 +90,8 @@ class Command(subprocess.Popen):
 def start(board, y4m):
     commands = []
 
-    def call(*arguments, without=(), **options):
-        commands.append(Command([*board(lacking=without), *arguments], y4m, **options))
+    def call(*arguments, without=(), having=(), **options):
+        commands.append(Command([*board(having, without), *arguments], y4m, **options))
         return commands[-1]
 
     yield call

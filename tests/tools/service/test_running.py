@@ -203,6 +203,17 @@ def test_a_snapshot_that_cannot_be_saved_stops_nothing(start, cast_bundle, views
     assert (status, out.count("\n"), err.count("\n")) == (0, 3, 1) and "not a folder" in err
 
 
+@pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&-", ">&-", ">&- 2>&- <&-"])
+def test_a_full_or_closed_stream_stops_nothing(board, cast_bundle, views, y4m, tmp_path, redirection):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/1.txt").touch()  # which is told of on standard error
+    (tmp_path / "in/2.y4m").write_bytes(y4m([views["beard"]] * 5))
+    command = [*board(), "run", cast_bundle, tmp_path / "in", "--events", "--snapshots", tmp_path / "seen"]
+    done = subprocess.run(["sh", "-c", f'"$@" {redirection}', "sh", *command], capture_output=True, text=True)
+    assert done.returncode == 0 and len(os.listdir(tmp_path / "seen")) == 1
+    assert done.stdout.count("\n") == (3 if redirection.startswith("2") else 0)
+
+
 def test_systemd_accepts_the_unit(program, tmp_path):
     unit = Path(service.__file__).with_name("rankeye@.service").read_text()
     (tmp_path / "rankeye@pi.service").write_text(unit.replace("/opt/rankeye/bin/rankeye", sys.executable))

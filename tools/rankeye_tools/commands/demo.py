@@ -71,7 +71,7 @@ def _watch(model: Recognizer, animation: str) -> None:
     visitors = dict([first, ("stranger", STRANGER), *others])
     answers: dict[str, Counter[str]] = {name: Counter() for name in visitors}
     milliseconds = []
-    writer = open_writer(animation)
+    writer = open_writer(animation, replace=True)
     scene = Parade(visitors)
     for number, frame in enumerate(VirtualSensor(scene, SIZE)):
         start = time.perf_counter()

@@ -33,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="draw the answers on the frames, and save a picture (.jpg, .png), an animation (.gif, .webp), "
         "a video (.mp4, .mkv, .mov) or a folder of pictures",
     )
+    parser.add_argument("--replace", action="store_true", help="let --save replace a file that exists")
     add_source_options(parser)
 
     add = parser.add_argument_group("as a service").add_argument
@@ -64,7 +65,9 @@ def run(options: argparse.Namespace) -> int:
         bundle = BundleFile(options.bundle)
         watcher = Watcher(bundle.model, options.min_size, options.sequence)
         source = source_from(options.source, options, skipped := Skipped())
-        save = _saver(options.save, options.source, cleanup) if options.save else None
+        save = (
+            _saver(options.save, options.source, options.replace, source, cleanup) if options.save else None
+        )
         herald = Herald(options, bundle.model, source, cleanup)
         cleanup.callback(_count_drops, options.source, source, herald)
         for frame in feed(source, stopper, options.max_fps):
@@ -97,7 +100,9 @@ def _count_drops(name: str, source: Source, herald: Herald) -> None:
         complain(f"{name}: looked at {counted(herald.frames, 'frame')}, and dropped {source.dropped:,}")
 
 
-def _saver(path: str, source: str, cleanup: ExitStack) -> Callable[[Frame, Sequence[Sighting]], None]:
+def _saver(
+    path: str, source: str, replace: bool, opened: Source, cleanup: ExitStack
+) -> Callable[[Frame, Sequence[Sighting]], None]:
     from rankeye_tools.media.annotation import annotate
     from rankeye_tools.media.writers import open_writer
 
@@ -106,6 +111,6 @@ def _saver(path: str, source: str, cleanup: ExitStack) -> Callable[[Frame, Seque
         inside = os.path.realpath(path).startswith(os.path.join(os.path.realpath(source), ""))
         if inside or os.path.samefile(path, source):
             raise ValueError(f"{path}: saving here would write over the source; choose another name")
-    writer = open_writer(path)
+    writer = open_writer(path, replace, from_files=not (opened.live or opened.piped))
     cleanup.callback(writer.close)
     return lambda frame, sightings: writer.write(annotate(frame, sightings), frame)

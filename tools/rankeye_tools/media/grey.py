@@ -7,7 +7,7 @@ from rankeye_sensor import Box, Frame, grey_pixels
 
 
 def around(frame: Frame, box: Box, room: float = 0.5) -> Frame:
-    """A box and `room` widths on each side. Half will find its subject again, and hold no other."""
+    """Cut out a box, with a margin of `room` times its width. The default is enough to find a face again."""
     x, y, width, height = box
     rim, stride = int(room * width), frame.width
     left, right = max(x - rim, 0), min(x + width + rim, stride)
@@ -23,7 +23,7 @@ def as_pgm(frame: Frame) -> bytes:
 
 
 def as_png(frame: Frame) -> bytes:
-    """For browsers and phones, which show no PGM. Rows are unfiltered, and compressed at the fastest."""
+    """A PNG, since browsers and phones show no PGM. It uses no row filter, and the fastest compression."""
     data, width = frame.pixels.tobytes(), frame.width
     rows = b"".join([b"\0" + data[start : start + width] for start in range(0, len(data), width)])
     header = struct.pack(">IIBBBBB", width, frame.height, 8, 0, 0, 0, 0)

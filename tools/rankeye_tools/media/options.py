@@ -3,16 +3,21 @@
 import argparse
 import re
 
-from rankeye_sensor import Source
+from rankeye_sensor import ROTATIONS, Source
 from rankeye_sensor.layouts import FORMATS
 from rankeye_tools.media.sources import MAX_FRAME_PIXELS, NotMediaError, Report, open_source
+from rankeye_tools.passwords import CAMERA_VARIABLE, read_password
 from rankeye_tools.terminal import complain
 
-SOURCE_HELP = "a picture, video, folder or recording; a camera (/dev/video0, picam); usb; or - for a pipe"
+SOURCE_HELP = (
+    "a picture, video, folder or recording; a camera (/dev/video0, picam, rtsp://..., http://...); usb; "
+    "or - for a pipe"
+)
 
 
 def add_source_options(parser: argparse.ArgumentParser) -> None:
     """The command adds its own positional argument `source`, with SOURCE_HELP."""
+    add_rotate(parser)
     group = parser.add_argument_group("cameras and pipes")
     group.add_argument(
         "--size", type=size_of, metavar="WxH", help="the size to ask of a camera, or that of raw frames"
@@ -26,12 +31,42 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--live", action="store_true", help="take a pipe's newest frame, as from a camera, and skip the rest"
     )
+    group.add_argument(
+        "--camera-password-file",
+        metavar="FILE",
+        help=f"read a network camera's password here, not in {CAMERA_VARIABLE}",
+    )
+
+
+def add_rotate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--rotate",
+        type=int,
+        choices=ROTATIONS,
+        default=0,
+        metavar="90|180|270",
+        help="turn every picture clockwise by so many degrees, for a camera that is not mounted upright",
+    )
 
 
 def source_from(
-    name: str, options: argparse.Namespace, report: Report | None = None, max_pixels: int = MAX_FRAME_PIXELS
+    name: str,
+    options: argparse.Namespace,
+    report: Report | None = None,
+    max_pixels: int = MAX_FRAME_PIXELS,
 ) -> Source:
-    return open_source(name, report, max_pixels, size=options.size, format=options.format, live=options.live)
+    """The source called `name`, opened as the options of `add_source_options` say."""
+    password = read_password(options.camera_password_file, CAMERA_VARIABLE)
+    return open_source(
+        name,
+        report,
+        max_pixels,
+        size=options.size,
+        format=options.format,
+        live=options.live,
+        rotate=options.rotate,
+        password=password,
+    )
 
 
 class Skipped:

@@ -19,8 +19,8 @@ MAX_PICTURE_PIXELS = 250_000_000  # the largest phone sensors have 200 million
 FORMATS = ["JPEG", "PNG", "PPM", "BMP", "GIF", "WEBP", "TIFF", "AVIF", "JPEG2000"]
 # The further frames of the other formats are previews, depth maps or pages.
 ANIMATED_FORMATS = {"GIF", "PNG", "WEBP"}
-# White in a deep picture is the first of these that holds its samples: floats end at 1, and sensors
-# put 10 or 12 bits in 16-bit files.
+# A picture of more than 8 bits does not say which level is white. We take the first of these that no sample
+# exceeds: floats end at 1, and sensors put 10 or 12 bits in 16-bit files.
 WHITE_LEVELS = (1, 255, 1023, 4095, 65535)
 TURN_OF_ORIENTATION = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -42,15 +42,17 @@ def open_picture(file: BinaryIO, path: str) -> Image.Image | None:
     """The picture in `file`, not yet decoded, or None if it holds something else."""
     if picture := _open_as(FORMATS, file, path):
         return picture
-    from pillow_heif import register_heif_opener  # only now, as it would add a quarter to the start-up
+    from pillow_heif import register_heif_opener  # imported late, as it adds a quarter to the start-up
 
     register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
     return _open_as(["HEIF"], file, path)
 
 
-def open_jpeg(data: bytes, origin: str) -> Image.Image | None:
-    """A camera's frame. libjpeg-turbo supplies the Huffman tables that webcams leave out."""
-    return _open_as(["JPEG"], io.BytesIO(data), origin)
+def camera_jpeg(data: bytes, origin: str, max_pixels: int) -> Frame:
+    """One frame of an MJPEG camera. libjpeg-turbo supplies the Huffman tables that webcams leave out."""
+    if picture := _open_as(["JPEG"], io.BytesIO(data), origin):
+        return next(frames(picture, origin, max_pixels))
+    raise SourceError(f"{origin}: the frame is not a JPEG")
 
 
 def _open_as(formats: list[str], file: BinaryIO, path: str) -> Image.Image | None:
@@ -74,7 +76,7 @@ def frames(picture: Image.Image, path: str, max_pixels: int) -> Iterator[Frame]:
 
 
 def reduction(size: tuple[int, int], max_pixels: int) -> int:
-    """The least power of two that, dividing each side, leaves at most `max_pixels`, and no side too long."""
+    """The least power of two by which to divide each side, to get within `max_pixels` and MAX_SIDE."""
     factor, (width, height) = 1, size
     while (
         math.ceil(width / factor) * math.ceil(height / factor) > max_pixels or max(size) > factor * MAX_SIDE

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from rankeye.bundle import FilePath
-from rankeye_sensor import Frame, Source, SourceError
+from rankeye_sensor import Frame, RotatedSource, Source, SourceError
 from rankeye_sensor.pipe import STDIN, WIRE, PipeSource
 from rankeye_sensor.uncompressed import is_plain_y4m, plain_pgm
 from rankeye_tools.media.folders import list_files
@@ -16,10 +17,10 @@ ENROLMENT_PIXELS = 2_100_000  # a face worth enrolling stays large enough in a p
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".pgm", ".ppm", ".pbm", ".bmp", ".tif", ".tiff"}
 PICTURE_SUFFIXES |= {".gif", ".webp", ".heic", ".heif", ".avif"}
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mts", ".wmv", ".y4m", ".h264"}
-# The exception: bare MJPEG begins like one JPEG.
+# Only the name tells bare MJPEG from a single JPEG, as both begin alike.
 MJPEG_SUFFIXES = {".mjpeg", ".mjpg"}
 MEDIA_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES | MJPEG_SUFFIXES
-RECORDING_SUFFIX = ".rkw"  # tells a recording whose start is damaged
+RECORDING_SUFFIX = ".rkw"  # a recording with a damaged start is still known by its name
 
 
 class NotMediaError(SourceError):
@@ -37,17 +38,31 @@ def open_source(
     size: tuple[int, int] | None = None,
     format: str | None = None,
     live: bool = False,
+    rotate: int = 0,
+    password: str | None = None,
 ) -> Source:
-    """The source called `name`. `report` is as for `FolderSource`.
+    """The source called `name`. `report` is told of each file in a folder that cannot be read.
 
     `size` and `format` describe raw frames, or are asked of a camera. `live` lets a pipe skip frames.
+    `rotate` turns every frame clockwise, by 90, 180 or 270 degrees. `password` is a network camera's.
     """
+    same = partial(
+        open_source,
+        report=report,
+        max_pixels=max_pixels,
+        size=size,
+        format=format,
+        live=live,
+        password=password,
+    )
+    if rotate:
+        return RotatedSource(same(name), rotate)
     path = os.fspath(name)
     kind, _, rest = name.partition(":") if isinstance(name, str) else ("", "", "")
     if kind == "virtual" and rest:
         from rankeye_sensor.virtual import VirtualSensor
 
-        return VirtualSensor(open_source(rest, report, max_pixels, size=size, format=format, live=live))
+        return VirtualSensor(same(rest))
     if kind == "usb":
         from rankeye_sensor.usb_sensor import UsbSensor
 
@@ -57,13 +72,15 @@ def open_source(
 
         return PiCamera(path, size)
     if _is_camera(path):
+        from importlib.util import find_spec
+
         from rankeye_sensor.camera import Camera
 
-        return Camera(path, size, format, _decode_jpeg)
-    if kind in ("rtsp", "rtsps", "http", "https") and rest.startswith("//"):  # it may hold a password
-        raise SourceError(
-            f"{kind}: rankeye opens no network address; pipe it in from ffmpeg (docs/sources.md)"
-        )
+        return Camera(path, size, format, _decode_jpeg if find_spec("PIL") else None)
+    if kind.isalnum() and rest.startswith("//"):
+        from rankeye_tools.media.network import NetworkCamera
+
+        return NetworkCamera(path, password, min(size[0] * size[1], max_pixels) if size else max_pixels)
     if path != STDIN and os.path.isdir(path):
         return FolderSource(path, report, max_pixels)
     raw = size and suffix_of(path) not in MEDIA_SUFFIXES
@@ -75,7 +92,7 @@ def open_source(
 
 
 def _is_camera(path: str) -> bool:
-    """Anything in /dev that is absent is taken for a camera that is unplugged."""
+    """Whether a path is a V4L2 device. A missing path in /dev counts as a camera that is unplugged."""
     real = os.path.realpath(path)
     absent = path.startswith("/dev/") and not path.startswith("/dev/shm/") and not os.path.exists(path)
     return absent or real.startswith("/dev/video")
@@ -84,9 +101,7 @@ def _is_camera(path: str) -> bool:
 def _decode_jpeg(data: bytes, origin: str) -> Frame:
     from rankeye_tools.media import pictures
 
-    if picture := pictures.open_jpeg(data, origin):
-        return next(pictures.frames(picture, origin, MAX_FRAME_PIXELS))
-    raise SourceError(f"{origin}: the frame is not a JPEG")
+    return pictures.camera_jpeg(data, origin, MAX_FRAME_PIXELS)
 
 
 def suffix_of(path: FilePath) -> str:
@@ -141,7 +156,7 @@ class FileSource(Source):
 
 
 class FolderSource(Source):
-    """Every file in and below a folder. One that cannot be read goes to `report`; without that, it raises."""
+    """Every file in and below a folder. An unreadable file's error goes to `report`, or else is raised."""
 
     def __init__(self, path: FilePath, report: Report | None, max_pixels: int) -> None:
         self.path = os.fspath(path)

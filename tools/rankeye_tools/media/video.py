@@ -51,7 +51,7 @@ def frames(clip: InputContainer, path: str, max_pixels: int) -> Iterator[Frame]:
             for decoded in clip.decode(stream):
                 time = count / rate if decoded.time is None else decoded.time
                 start = time if start is None else start
-                yield _frame(decoded, scaler, stretch, path, max_pixels, time - start)
+                yield as_frame(decoded, scaler, stretch, path, max_pixels, time - start)
                 count += 1
         except av.FFmpegError as error:
             raise SourceError(
@@ -61,9 +61,10 @@ def frames(clip: InputContainer, path: str, max_pixels: int) -> Iterator[Frame]:
             raise SourceError(f"{path}: the video has no frame that can be read")
 
 
-def _frame(
+def as_frame(
     decoded: av.VideoFrame, scaler: VideoReformatter, stretch: float, path: str, max_pixels: int, time: float
 ) -> Frame:
+    """A decoded frame in grey, upright and within `max_pixels`. `stretch` is the pixels' aspect ratio."""
     width, height = max(1, round(decoded.width * stretch)), decoded.height
     factor = reduction((width, height), max_pixels)
     reduced = math.ceil(width / factor), math.ceil(height / factor)
