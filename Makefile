@@ -4,21 +4,42 @@ BIN := .venv/bin
 # rankeye_lab is never installed, so it runs from its folder.
 LAB := PYTHONPATH=tools $(BIN)/python
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+INSTALL := $(PIP) install --constraint constraints.txt
+UV := build/uv/bin/uv --quiet
+# A process for each core, so each gets one thread. A file's tests stay together, as they share costly fixtures.
+PYTEST = OMP_NUM_THREADS=1 $(1)/python -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 COMPILED_ROOTS := edge firmware_iface models
 SOURCES := $(shell find $(COMPILED_ROOTS) -name '*.py' -o -name '*.[ch]')
+OUTSIDE_TESTS := tests/tools tests/models tests/firmware_iface tests/test_docs.py tests/bundles/test_kept.py \
+	--ignore-glob '*benchmark*' --ignore-glob '*test_papers.py'
 
-.PHONY: demo test lint bench papers face-model armhf arm64 armhf-tests arm64-tests installs guest fuzz clean
+.PHONY: demo test lint lock newest floors bench papers face-model armhf arm64 armhf-tests arm64-tests installs guest fuzz clean
 
 demo: .venv/compiled
 	$(BIN)/rankeye demo -o out/demo
 
 test: .venv/compiled .venv/extra-dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(call PYTEST,$(BIN)) $(ARGS)
 
 lint: .venv/extra-dev .venv/extra-bench
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Pins every dependency at its newest version, for each platform and Python.
+lock: build/uv/bin/uv
+	$(UV) pip compile pyproject.toml --extra dev --extra bench --extra fuzz --universal --python-version 3.11 \
+		--upgrade --no-annotate --custom-compile-command 'make lock' --output-file constraints.txt
+
+# The tests that touch outside libraries, in a new environment with the newest or the oldest versions that
+# pyproject.toml allows. It uses the modules that are compiled in place, and their metadata in rankeye.egg-info.
+newest: RESOLUTION := highest
+floors: RESOLUTION := lowest-direct
+newest floors: .venv/compiled build/uv/bin/uv
+	$(UV) venv --clear --python $(BIN)/python build/$@
+	$(UV) pip install --python build/$@ --refresh --compile-bytecode --resolution $(RESOLUTION) -r pyproject.toml --extra dev
+	printf '$(CURDIR)/%s\n' . $(COMPILED_ROOTS) tools > "$$(echo build/$@/lib/*/site-packages)/rankeye.pth"
+	$(call PYTEST,build/$@/bin) $(or $(ARGS),$(OUTSIDE_TESTS))
 
 bench: .venv/compiled .venv/extra-dev .venv/extra-bench
 	$(if $(ARGS),,$(BIN)/python -m pytest tests/benchmarks --benchmark-enable --benchmark-columns=median,max --benchmark-sort=name)
@@ -62,14 +83,14 @@ clean:
 	find $(COMPILED_ROOTS) -name '*.so' -delete
 
 # The build's requirements stay in .venv, so that recompiling needs no network.
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rankeye needs Python 3.11 or later: make PYTHON=python3.11")'
 	@echo "Setting up .venv and compiling; this takes a few minutes."
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("$<", "rb"))["build-system"]["requires"], sep="\n")' > .venv/build.txt
-	$(PIP) install -r .venv/build.txt
+	$(INSTALL) -r .venv/build.txt
 	find $(COMPILED_ROOTS) -name '*.so' -delete
-	$(PIP) install --no-build-isolation -e '.[train]'
+	$(INSTALL) --no-build-isolation -e '.[train]'
 	touch $@ .venv/compiled
 
 # A module left from an earlier build would shadow its source, so all are removed first.
@@ -81,8 +102,12 @@ clean:
 
 # The name resolves to the copy installed above, so this adds the extra without compiling again.
 .venv/extra-%: .venv/installed
-	$(PIP) install 'rankeye[$*]'
+	$(INSTALL) 'rankeye[$*]'
 	touch $@
+
+build/uv/bin/uv:
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/pip install --quiet --disable-pip-version-check 'uv>=0.9'
 
 build/fuzz/built: setup.py tests/bundles/fuzz_cc.sh $(SOURCES) | .venv/installed
 	rm -rf $(@D)/lib
@@ -93,7 +118,7 @@ build/fuzz/built: setup.py tests/bundles/fuzz_cc.sh $(SOURCES) | .venv/installed
 CROSS := PYTHON=$(BIN)/python tests/arm/cross.sh
 .PRECIOUS: build/%/dependencies build/%/testroot/unpacked
 
-build/%/dependencies: tests/arm/cross.sh pyproject.toml | .venv/installed
+build/%/dependencies: tests/arm/cross.sh pyproject.toml constraints.txt | .venv/installed
 	$(CROSS) $* sysroot
 	$(CROSS) $* dependencies
 	touch $@

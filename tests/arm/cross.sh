@@ -14,8 +14,13 @@ set -euo pipefail
 
 arch=$1 step=$2
 case $arch in
-armhf) triplet=arm-linux-gnueabihf machine=armv7l qemu=qemu-arm-static ;;
-arm64) triplet=aarch64-linux-gnu machine=aarch64 qemu=qemu-aarch64-static ;;
+armhf)
+    triplet=arm-linux-gnueabihf machine=armv7l qemu=qemu-arm-static
+    # For ARMv6, so that one build serves every 32-bit Raspberry Pi. Debian's start files and its static libgcc
+    # are ARMv7 code, so neither is linked in: the board's own libgcc_s does the dividing.
+    compile="-march=armv6+fp -marm" link="-nostartfiles -shared-libgcc"
+    ;;
+arm64) triplet=aarch64-linux-gnu machine=aarch64 qemu=qemu-aarch64-static compile= link= ;;
 *) echo "cross.sh: the architecture is armhf or arm64, not $arch" >&2 && exit 2 ;;
 esac
 project=$(cd "$(dirname "$0")/../.." && pwd)
@@ -29,7 +34,7 @@ pip=("$python" -m pip --quiet --disable-pip-version-check)
 build_wheels() {
     CC="$triplet-gcc -I$sysroot/usr/include/python$version -idirafter $sysroot/usr/include \
         -idirafter $sysroot/usr/include/$triplet" \
-        CFLAGS="-O2 -DNDEBUG -fwrapv" LDSHARED="$triplet-gcc -shared -s -L$sysroot/usr/lib/$triplet" \
+        CFLAGS="-O2 -DNDEBUG -fwrapv $compile" LDSHARED="$triplet-gcc -shared -s $link -L$sysroot/usr/lib/$triplet" \
         _PYTHON_HOST_PLATFORM=linux-$machine _PYTHON_SYSCONFIGDATA_NAME=_sysconfigdata__$triplet \
         PYTHONPATH=$out/sysconfig \
         "${pip[@]}" wheel --no-deps --no-build-isolation --no-cache-dir --wheel-dir "$out/wheelhouse" "$@"
@@ -72,7 +77,7 @@ dependencies)
     mapfile -t needs < <("$python" -c 'import sys, tomllib
 project = tomllib.load(sys.stdin.buffer)["project"]
 print(*project["dependencies"], *project["optional-dependencies"]["mqtt"], sep="\n")' <"$project/pyproject.toml")
-    build_wheels --no-binary librt,msgpack,cffi "${needs[@]}" pycparser
+    build_wheels --constraint "$project/constraints.txt" --no-binary librt,msgpack,cffi "${needs[@]}" pycparser
     ;;
 wheel)
     # In a copy, as mypyc's C and its cache depend on the word size.
