@@ -1,6 +1,7 @@
 """What each package may import. A board has only the runtime's few dependencies."""
 
 import sys
+from graphlib import TopologicalSorter
 from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
 
@@ -51,6 +52,14 @@ def packages(modules):
 def test_a_package_imports_only_what_it_may(graph, package):
     for module in modules_of(graph, package):
         assert packages(graph.find_modules_directly_imported_by(module)) <= ALLOWED[package], module
+
+
+def test_no_files_import_each_other_in_a_circle():
+    """Imports for type checking count too."""
+    graph = grimp.build_graph(*ALLOWED, cache_dir=None)
+    TopologicalSorter(
+        {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    ).prepare()
 
 
 def test_compiled_training_loops_need_no_numpy(graph):

@@ -77,7 +77,7 @@ class Events(Picture):
 
     def picture(self) -> memoryview:
         """The grey picture that `identify` sees, as a 2-D uint8 buffer."""
-        return memoryview(self.plane().pixels).cast("B", (int(self.height), int(self.width)))
+        return self.plane().buffer()
 
     def plane(self) -> Plane:
         x, y = _looked_up(self.field, ACROSS), _looked_up(self.field, DOWN)

@@ -2,7 +2,7 @@
 
 from typing import Any, Final
 
-from rankeye.locate.finder import Box
+from rankeye.locate.locator import Box
 
 SCORE_UNIT: Final = 1 << 24  # inside the runtime, scores are Q24
 
@@ -10,12 +10,15 @@ SCORE_UNIT: Final = 1 << 24  # inside the runtime, scores are Q24
 class Sighting:
     """Someone or something in a frame."""
 
-    def __init__(self, box: Box, nearest: str, score: float, track: int | None = None) -> None:
+    def __init__(
+        self, box: Box, nearest: str, score: float, track: int | None = None, continues: int | None = None
+    ) -> None:
         self.box = box  # x, y, width and height, in the frame's pixels
-        self.nearest = nearest  # the name that matches best
+        self.nearest = nearest  # the name that matches best; "" if the bundle has none
         self.score = score  # higher is surer; named from zero up
         self.name = nearest if score >= 0 else None  # None for a stranger
         self.track = track  # a stable id, in streams
+        self.continues = continues  # a named track, just lost at this place, that may be the same person
 
     def __repr__(self) -> str:
         named = f"name={self.name!r}, nearest={self.nearest!r}"
@@ -25,7 +28,7 @@ class Sighting:
         return isinstance(other, Sighting) and self.__reduce__() == other.__reduce__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Sighting, (self.box, self.nearest, self.score, self.track)
+        return Sighting, (self.box, self.nearest, self.score, self.track, self.continues)
 
 
 def best_first(sightings: list[Sighting]) -> list[Sighting]:

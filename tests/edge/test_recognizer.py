@@ -1,3 +1,4 @@
+import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -93,3 +94,34 @@ def test_description_against_floats():
     expected *= np.frombuffer(projection["multipliers"], "<i4")
     expected = np.clip(expected * fields["length"] / np.linalg.norm(expected), -127, 127)
     assert np.abs(array_of(describer.describe(pyramid, pose)) - expected).max() < 0.52
+
+
+@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))])
+def test_a_recognizer_pickles_and_copies(cast_bundle, clone):
+    model, frame = Recognizer.load(cast_bundle), photos(CAST["beard"], 1)[0]
+    assert clone(model).identify(frame) == model.identify(frame) != []
+
+
+def test_min_size_may_be_any_integer_but_no_fraction(cast_bundle):
+    model, frame = Recognizer.load(cast_bundle), photos(CAST["beard"], 1)[0]
+    assert model.identify(frame, np.int32(40)) == model.identify(frame, 40) != []
+    assert model.stream(np.uint8(40)).push(frame) == model.stream(40).push(frame)
+    with pytest.raises(TypeError):
+        model.identify(frame, 40.5)
+
+
+@pytest.mark.parametrize("value", [2.5, float("nan"), 1, "high"])
+def test_a_threshold_out_of_range_is_refused(cast_bundle, value):
+    fields = bundle.read(cast_bundle).fields | {"thresholds": {"doubt": value}}
+    top = bundle.decode(bundle.encode(fields), "a.rkb")
+    assert top.version == 3
+    with pytest.raises(BundleError, match="thresholds: doubt"):
+        Recognizer(top)
+
+
+def test_with_no_names_everyone_is_a_stranger():
+    fields = face_model().fields | {"kind": "recognizer", "names": [], "no_names": True}
+    model, frame = Recognizer(bundle.decode(bundle.encode(fields), "a.rkb")), photos(CAST["beard"], 1)[0]
+    stream = model.stream()
+    for (sighting,) in [model.identify(frame), *(stream.push(frame) for _ in range(12))]:
+        assert (sighting.name, sighting.nearest) == (None, "")

@@ -1,27 +1,43 @@
+from itertools import count
+
 import numpy as np
 import pytest
 from librt.vecs import vec
 from mypy_extensions import i16, i64
 
 from rankeye import Recognizer, bundle
+from rankeye.describe.thresholds import Thresholds
 from rankeye.image.pose import ONE
 from rankeye.sighting import SCORE_UNIT
-from rankeye.track.evidence import Evidence
+from rankeye.stopwatch import STOPWATCH
+from rankeye.track.evidence import Evidence, Pooling
 from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, room, scene
 
 ROOM = room(seed=3)
 BEARD, FRINGE, OTHER = Face(CAST["beard"]), Face(CAST["fringe"]), Face(STRANGER)
+POOLING = Pooling(Thresholds(bundle.Section({}, "defaults")))
+
+
+class Camera:
+    """A stream whose frames each have other noise. `rate` is in frames a second."""
+
+    def __init__(self, model, rate=None, **settings):
+        self.stream, self.numbers, self.rate = model.stream(**settings), count(), rate
+
+    def push(self, frame, number=0):
+        return self.stream.push(frame, self.rate and number / self.rate)
 
 
 @pytest.fixture
 def stream(cast_bundle):
-    return Recognizer.load(cast_bundle).stream()
+    return Camera(Recognizer.load(cast_bundle))
 
 
 def show(stream, *people, background=ROOM):
     """Each person is a face and its x. The sightings come back from left to right."""
-    frame = scene(background, [(face, Pose(x, 100, 30)) for face, x in people], stream.frame)
-    return sorted(stream.push(frame), key=lambda sighting: sighting.box)
+    number = next(stream.numbers)
+    frame = scene(background, [(face, Pose(x, 100, 30)) for face, x in people], number)
+    return sorted(stream.push(frame, number), key=lambda sighting: sighting.box)
 
 
 def test_ids_stay_with_people_who_move(stream):
@@ -44,8 +60,10 @@ def test_a_newcomer_is_found_within_five_frames(stream, wait):
 
 
 def test_a_still_empty_scene_is_searched_once_and_a_newcomer_at_once(stream):
-    assert [show(stream) for _ in range(12)] == [[]] * 12
-    assert stream.searched == 1
+    assert show(stream) == []
+    STOPWATCH.start()
+    assert [show(stream) for _ in range(11)] == [[]] * 11
+    assert "detect" not in STOPWATCH.stop()
     assert show(stream, (BEARD, 160))[0].name == "beard"
 
 
@@ -66,13 +84,13 @@ def test_a_name_does_not_pass_to_a_face_that_slides_in_front(stream):
 
 def test_a_look_alike_does_not_live_on_the_earlier_frames_score():
     """The vectors are the same, and the scores only a little below the margin."""
-    evidence, look, names = Evidence(0), vec[i16]([1] * 4), []
+    evidence, look, names = Evidence(POOLING, 0), vec[i16]([1] * 4), []
     for score in [SCORE_UNIT] * 20 + [-SCORE_UNIT // 10] * 20:
         scores = vec[i64]([score])
         assert evidence.admits(look, scores)
-        evidence.weigh(0, score)
+        evidence.check_support(0, score)
         names.append(evidence.add(look, scores)[0] >= 0)
-        evidence.note(0 if names[-1] else -1, scores)
+        evidence.record(0 if names[-1] else -1, scores)
     assert names == [True] * 22 + [False] * 18
 
 
@@ -82,6 +100,33 @@ def test_a_lost_track_gives_nothing_and_its_id_returns_only_to_the_same_person(s
     assert show(stream, (OTHER, 160))[0].track != first.track
     assert show(stream) == []
     assert show(stream, (BEARD, 160))[0].track == first.track
+
+
+@pytest.mark.parametrize(("rate", "same"), [(None, False), (10, False), (30, True)])
+def test_an_id_is_kept_for_two_seconds_or_thirty_frames(cast_bundle, rate, same):
+    camera = Camera(Recognizer.load(cast_bundle), rate, first_track=7)
+    assert show(camera, (BEARD, 160))[0].track == 7
+    assert not any(show(camera) for _ in range(40))
+    assert show(camera, (BEARD, 160))[0].track == (7 if same else 8)
+    assert camera.stream.next_track == (8 if same else 9)
+
+
+def test_a_slow_camera_looks_for_newcomers_on_every_frame(cast_bundle):
+    camera = Camera(Recognizer.load(cast_bundle), rate=2)
+    show(camera, (BEARD, 80))
+    assert len(show(camera, (BEARD, 80), (FRINGE, 240))) == 2
+
+
+@pytest.mark.parametrize(
+    ("face", "x", "continues"), [(BEARD, 160, 1), (BEARD, 60, None), (FRINGE, 160, None)]
+)
+def test_a_new_track_may_continue_a_named_one_that_was_just_lost_there(cast_bundle, face, x, continues):
+    top = bundle.read(cast_bundle)
+    top.fields["thresholds"] = {"same_track": 1.5}  # so that no face is known again by its look
+    camera = Camera(Recognizer(top))
+    assert [(s.name, s.continues) for s in show(camera, (BEARD, 160))] == [("beard", None)]
+    assert show(camera) == []
+    assert [(s.track, s.continues) for s in show(camera, (face, x))] == [(2, continues)]
 
 
 def test_frames_may_change_size(stream):
@@ -109,10 +154,12 @@ def test_without_an_aligner_the_box_keeps_up_with_a_face_that_nears(cast_bundle)
 def test_without_a_detector_the_whole_frame_is_always_judged(cast_bundle):
     top = bundle.read(cast_bundle)
     del top.fields["detector"]
-    stream, picture = Recognizer(top).stream(), scene(ROOM, [(BEARD, Pose(160, 100, 30))], 0)
+    model, picture = Recognizer(top), scene(ROOM, [(BEARD, Pose(160, 100, 30))], 0)
+    stream = model.stream()
     for left in [128] * 9 + [*range(128, 134)]:
-        stream.push(picture[68:148, left : left + 64])
-        assert [(track.pose.x, track.pose.ux) for track in stream.tracks] == [(32 * ONE, 64 * ONE)]
+        frame = picture[68:148, left : left + 64]
+        (sighting,), (alone,) = stream.push(frame), model.identify(frame)
+        assert (sighting.box, sighting.nearest) == ((0, 0, 64, 80), alone.nearest)
 
 
 def test_no_aligner_can_make_a_pose_grow_until_it_overflows(cast_bundle):
@@ -123,21 +170,20 @@ def test_no_aligner_can_make_a_pose_grow_until_it_overflows(cast_bundle):
     stage["multipliers"] = np.full(7, 1 << 24, "<i4").tobytes()
     top.fields["aligner"]["stages"] = [stage]
     stream, frame = Recognizer(top).stream(), scene(ROOM, [(BEARD, Pose(160, 100, 30))], 0)
-    for _ in range(40):
-        stream.push(frame)
-        assert 0 < stream.tracks[0].pose.size() < 4 * 320 * ONE
+    widths = [stream.push(frame)[0].box[2] for _ in range(40)]
+    assert max(widths) == 320 and min(widths[20:]) == widths[0]  # it fills the frame, and is found afresh
 
 
 def test_lingering_wins_a_stranger_no_name():
     """Scores that drift about a level at which one frame in sixty passes on its own."""
     random, look, named = np.random.default_rng(0), vec[i16]([1] * 4), 0
     for _ in range(20):
-        evidence, drift, scores = Evidence(0), 0.0, []
+        evidence, drift, scores = Evidence(POOLING, 0), 0.0, []
         for step in random.normal(size=(3000, 2)):
             drift = 0.98 * drift + 0.02 * step[0]
             score = vec[i64]([round((-0.3 + drift + 0.1 * step[1]) * SCORE_UNIT)])
             scores.append((score[0], evidence.add(look, score)[0]))
-            evidence.note(-1, score)
+            evidence.record(-1, score)
         alone, pooled = np.max(scores, axis=0)
         assert alone > 0
         named += pooled >= 0

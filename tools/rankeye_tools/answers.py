@@ -23,7 +23,7 @@ def as_fields(number: int, frame: Frame, sightings: Sequence[Sighting]) -> Field
 
 def absence(model: Recognizer) -> str:
     """The word for an empty view."""
-    return "nobody" if model.namer is None else "nothing"
+    return "nobody" if model.kind == "faces" else "nothing"
 
 
 def as_text(number: int, frame: Frame, sightings: Sequence[Sighting], absent: str) -> str:

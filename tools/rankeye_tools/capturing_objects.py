@@ -6,8 +6,8 @@ from operator import mul
 from rankeye.bundle import Section
 from rankeye.image.plane import Pyramid, plane_of
 from rankeye.image.pose import Pose, crop
-from rankeye.objects.cutter import Cutter
-from rankeye.objects.spot import whole_frame
+from rankeye.locate.background import BackgroundSubtractor
+from rankeye.locate.locator import whole_frame
 from rankeye_models.objects.empty import empty_fields, subject
 from rankeye_sensor import Frame
 from rankeye_tools.capturing import BRIGHT, DARK, Album, Shot, Unfit
@@ -26,28 +26,30 @@ class ObjectAlbum(Album):
 
 class ObjectJudge:
     def __init__(self, empty: Frame | None = None, cropping: bool = False) -> None:
-        self.cutter = Cutter(Section(empty_fields(empty.pixels), empty.origin)) if empty else None
+        self.subtractor = (
+            BackgroundSubtractor(Section(empty_fields(empty.pixels), empty.origin)) if empty else None
+        )
         self.cropping = cropping
         self._last: list[float] = []
 
     def shot(self, frame: Frame) -> Shot:
         """Raises Unfit."""
         pyramid = Pyramid(plane_of(frame.pixels))
-        if self.cutter is None:
+        if self.subtractor is None:
             last, self._last = self._last, _glance(pyramid, whole_frame(pyramid))
             # Without the empty scene, only rest tells that the hand has gone.
             if frame.time is not None and sum(map(mul, last, self._last)) < AT_REST:
                 raise Unfit("moving: let go of the object")
             return Shot(frame, self._last)
-        spots = self.cutter.spots(pyramid)
-        if not spots:
+        detections = self.subtractor.locate(pyramid, 0)
+        if not detections:
             raise Unfit("nothing there: put the part in view")
-        if (spot := subject(spots)) is None:
+        if (detection := subject(detections)) is None:
             raise Unfit("several parts: one at a time")
-        if not spot.whole:
+        if not detection.whole:
             raise Unfit("cut off: move the part to the middle, and take your hand away")
-        direction = _glance(spot.picture, spot.pose)
-        return Shot(around(frame, spot.box) if self.cropping else frame, direction)
+        direction = _glance(detection.picture, detection.pose)
+        return Shot(around(frame, detection.box) if self.cropping else frame, direction)
 
 
 class SceneJudge:

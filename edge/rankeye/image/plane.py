@@ -18,6 +18,10 @@ class Plane:
         self.width = width
         self.height = height
 
+    def buffer(self) -> memoryview:
+        """The pixels as a read-only 2-D uint8 buffer."""
+        return memoryview(self.pixels).cast("B", (int(self.height), int(self.width)))
+
     def cut(self, left: i64, top: i64, width: i64, height: i64) -> "Plane":
         """A rectangle, which must lie inside."""
         if width == self.width:

@@ -1,36 +1,42 @@
-"""Every object in a frame, once each: the detector's candidates, aligned and checked."""
+"""Every face in a frame, once each: the cascade detector's candidates, aligned and checked."""
 
 from typing import Final
 
 from mypy_extensions import i64
 
 from rankeye.bundle import Section
-from rankeye.image.plane import Pyramid
+from rankeye.image.plane import Plane, Pyramid
 from rankeye.image.pose import ONE, Pose, same_object
-from rankeye.integers import clamp
 from rankeye.locate.aligner import Aligner
 from rankeye.locate.detector import Detector
+from rankeye.locate.locator import Box, Detection, Locator, box_around, in_frame, surroundings
 from rankeye.stopwatch import lap
 
 ANY_SIZE: Final = 1 << 40
 MIN_SIZE: Final = 48  # pixels
 
-Box = tuple[int, int, int, int]  # x, y, width and height
 
-
-class Finder:
+class Finder(Locator):
     """With no detector, the object is the whole frame. With no aligner, it is taken as detected."""
 
     def __init__(self, section: Section) -> None:
+        super().__init__()
         self.detector = Detector(section.child("detector")) if section.has("detector") else None
         self.aligner = Aligner(section.child("aligner")) if section.has("aligner") else None
         self.aspect: i64 = section.integer("aspect", ONE // 16, 16 * ONE)  # a box's height, in Q12 widths
         self.can_follow = self.detector is not None and self.aligner is not None
 
+    def locate(self, pyramid: Pyramid, min_size: i64) -> list[Detection]:
+        return [Detection(pyramid, pose, self.box(pyramid, pose)) for pose in self.find(pyramid, min_size)]
+
+    def portrait(self, pyramid: Pyramid, box: Box, alone: bool) -> Plane | None:
+        """Half a width on each side is enough to find the face again, and too little to hold another."""
+        return pyramid.octave(0) if alone else surroundings(pyramid.octave(0), box, box[2] >> 1)
+
     def find(self, pyramid: Pyramid, min_size: i64, known: list[Pose] | None = None) -> list[Pose]:
         """The objects from about `min_size` pixels wide, the surest first.
 
-        One that is `known` in this frame is not aligned again: that very pose stands for it.
+        `known` holds poses already aligned in this frame. One that is found again is returned as it is.
         """
         detector = self.detector
         if detector is None:
@@ -68,24 +74,10 @@ class Finder:
         return box_around(pyramid, pose, across, (across * self.aspect) >> 12)
 
 
-def in_frame(pyramid: Pyramid, pose: Pose) -> bool:
-    """Whether the centre is."""
-    return 0 <= pose.x < pyramid.width * ONE and 0 <= pose.y < pyramid.height * ONE
-
-
-def box_around(pyramid: Pyramid, pose: Pose, across: i64, down: i64) -> Box:
-    """What lies so many Q12 pixels each way from the centre, in whole pixels within the frame."""
-    left = clamp((pose.x - across + ONE // 2) >> 12, 0, pyramid.width - 1)
-    top = clamp((pose.y - down + ONE // 2) >> 12, 0, pyramid.height - 1)
-    right = clamp((pose.x + across + ONE // 2) >> 12, left + 1, pyramid.width)
-    bottom = clamp((pose.y + down + ONE // 2) >> 12, top + 1, pyramid.height)
-    return left, top, right - left, bottom - top
-
-
 def smallest_level(pyramid: Pyramid, min_size: i64) -> i64:
-    """The least best width, in Q12 pixels, of a level worth searching. A `min_size` of 0 is the default.
+    """The narrowest window, in Q12 pixels, that must be searched to find objects `min_size` pixels wide.
 
-    That is less in a small frame, where everything is small and the search is cheap: 30 pixels at 128x128.
+    A `min_size` of 0 means MIN_SIZE, or less in a small frame, where the search is cheap: 30 at 128x128.
     """
     if not min_size:
         min_size = min(min(pyramid.width, pyramid.height) * 15 // 64, i64(MIN_SIZE))
@@ -93,7 +85,7 @@ def smallest_level(pyramid: Pyramid, min_size: i64) -> i64:
 
 
 def _matching(rough: Pose, known: list[Pose]) -> Pose | None:
-    """The first whose centre is within a quarter of a width, and whose size is within a third."""
+    """The first known pose whose centre is within a quarter of a width, and its size within a third."""
     for pose in known:
         size = pose.size()
         if same_object(rough, size >> 1, pose, 0) and 3 * max(size, rough.ux) < 4 * min(size, rough.ux):
@@ -102,5 +94,6 @@ def _matching(rough: Pose, known: list[Pose]) -> Pose | None:
 
 
 def among(pose: Pose, others: list[Pose]) -> bool:
+    """Whether one of the others is the same object."""
     size = pose.size()
     return any(same_object(pose, size, other, other.size()) for other in others)

@@ -1,4 +1,4 @@
-"""Finding an object again by a small copy of it, which costs far less than aligning it.
+"""Template tracking: finding a face again by a small copy of it, which costs far less than aligning it.
 
 Lucas and Kanade (1981): if the picture has moved a little, its difference from the copy is the copy's
 gradient times the movement, which least squares then gives.
@@ -21,11 +21,11 @@ TRIES: Final = 4
 UNCHANGED: Final = 243  # a correlation of 0.95 in Q8, which about one pair of faces in 10,000 reaches
 
 
-class Likeness:
+class Template:
     """The copy, and its differences over two pixels. All are within ±255, so a dot product is below 2^25."""
 
     def __init__(self, pyramid: Pyramid, pose: Pose) -> None:
-        self.copy = copy = _glance(pyramid, pose)
+        self.copy = copy = _thumbnail(pyramid, pose)
         self.across, self.down = vec[i16]([0] * len(copy)), vec[i16]([0] * len(copy))
         for y in range(i64(1), i64(HEIGHT - 1)):
             for at in range(y * WIDTH + 1, (y + 1) * WIDTH - 1):
@@ -40,7 +40,7 @@ class Likeness:
         if determinant <= 0:
             return None
         for _try in range(i64(TRIES)):
-            now = _glance(pyramid, pose)
+            now = _thumbnail(pyramid, pose)
             x = wide_dot(across, copy) - wide_dot(across, now)
             y = wide_dot(down, copy) - wide_dot(down, now)
             right = clamp((yy * x - xy * y) // determinant, -PIXEL, PIXEL)
@@ -52,7 +52,7 @@ class Likeness:
         return None
 
 
-def _glance(pyramid: Pyramid, pose: Pose) -> vec[i16]:
+def _thumbnail(pyramid: Pyramid, pose: Pose) -> vec[i16]:
     """The object's grey levels, less their mean, which is rounded down."""
     pixels = crop(pyramid, pose, WIDTH, WIDTH, HEIGHT).pixels
     total: i64 = 0

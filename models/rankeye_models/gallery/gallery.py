@@ -62,7 +62,11 @@ class Gallery:
         recognizer, kept = Recognizer(section), section.child("gallery")
         fields = {key: part for key, part in section.fields.items() if key not in FITTED}
         model = Section(fields, section.where)
-        names, classes, dimensions = recognizer.names, recognizer.machine.outputs, cls(model).dimensions
+        names, classes, dimensions = (
+            recognizer.names,
+            len(recognizer.classifier.gains),
+            cls(model).dimensions,
+        )
         counts = np.array(kept.numbers("counts", "H", classes), int)
         kept.require(bool(counts.all()) and len(set(names)) == len(names), "a class is empty or named twice")
         vectors = np.array(kept.numbers("vectors", "b", int(counts.sum()) * dimensions), np.int8)
@@ -129,7 +133,7 @@ def thinned(views: Views) -> Views:
 
 
 def _check(recognizer: Recognizer, sample: Views, fit: Fit, margins: Floats) -> None:
-    scores = np.array([array_of(recognizer.scores(vector)) for vector in sample.astype(np.int16)])
+    scores = np.array([array_of(recognizer.classifier.scores(vector)) for vector in sample.astype(np.int16)])
     gaps = np.abs((scores / SCORE_UNIT + 1) * margins - fit.outputs(sample))
     if not (gap := (gaps / np.maximum(margins, fit.own.max())).max()) <= AGREEMENT:
         raise ValueError(f"the integer model's outputs differ from the float model's by {gap:.1%}")

@@ -5,8 +5,8 @@ from typing import Any
 
 from rankeye.image.plane import Pyramid, plane_of
 from rankeye.image.pose import ONE
-from rankeye.objects.cutter import reduced
-from rankeye.objects.spot import Spot
+from rankeye.locate.background import reduced
+from rankeye.locate.locator import Detection
 
 GRID = 320  # cells, at most, on its longer side
 DOMINANT = 4  # a part with so many times the area of any other is the one meant
@@ -26,11 +26,11 @@ def empty_fields(frame: Any) -> dict[str, Any]:
     return {"width": width, "height": height, "pixels": pixels, "fill": median_low(pixels), "aspect": aspect}
 
 
-def subject(spots: list[Spot]) -> Spot | None:
+def subject(detections: list[Detection]) -> Detection | None:
     """The one that is meant, of one or more, or None if that is unclear."""
-    largest, *others = sorted(spots, key=_area, reverse=True)
+    largest, *others = sorted(detections, key=_area, reverse=True)
     return None if others and _area(largest) < DOMINANT * _area(others[0]) else largest
 
 
-def _area(spot: Spot) -> int:
-    return spot.box[2] * spot.box[3]
+def _area(detection: Detection) -> int:
+    return detection.box[2] * detection.box[3]

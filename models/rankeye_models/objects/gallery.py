@@ -11,8 +11,8 @@ import numpy as np
 
 from rankeye.bundle import Section
 from rankeye.describe.metric import Metric
-from rankeye.objects.searches import MAX_SEARCHES
-from rankeye.objects.spotter import Spotter
+from rankeye.extractor import Extractor
+from rankeye.locate.search import MAX_SEARCHES
 from rankeye_models.gallery.fitting import Fit, MachineSettings, Views, directions
 from rankeye_models.gallery.gallery import Fitted, Gallery
 from rankeye_models.gallery.whitening import metric_fields
@@ -52,10 +52,10 @@ class ObjectGallery(Gallery):
     searches: dict[str | int, list[Fields]] = field(default_factory=dict)  # by name, or place in `refused`
 
     def _configure(self) -> None:
-        spotter = Spotter(self.model)
-        self.dimensions = COPIES * int(spotter.dimensions)
-        self.least = LEAST_IN_CLUTTER if spotter.detector else LEAST
-        self.fine = slice(spotter.describer.patches[0].size, spotter.describer.inputs)
+        extractor = Extractor(self.model)
+        self.dimensions = COPIES * int(extractor.dimensions)
+        self.least = LEAST_IN_CLUTTER if extractor.locator.guesses else LEAST
+        self.fine = slice(extractor.describer.patches[0].size, extractor.describer.inputs)
 
     @classmethod
     def read(cls, section: Section) -> Self:

@@ -14,12 +14,12 @@ import numpy as np
 from numpy.random import Generator
 
 from rankeye.bundle import Section
+from rankeye.extractor import Extractor
 from rankeye.image.pose import ONE, Pose
 from rankeye.locate.aligner import Aligner
 from rankeye.locate.detector import Detector
 from rankeye.locate.finder import ANY_SIZE
-from rankeye.objects.spot import Spot
-from rankeye.objects.spotter import Spotter
+from rankeye.locate.locator import Detection
 from rankeye_models.gallery.fitting import directions
 from rankeye_models.gallery.review import Note
 from rankeye_models.objects.cutouts import Cutout, clutter, cut_out, pasted, scene_of
@@ -53,7 +53,7 @@ BACKGROUNDS = 400  # pictures that are used; fewer are varied until there are so
 
 class Searcher:
     def __init__(self, model: Section, backgrounds: Sequence[Any] = ()) -> None:
-        self.spotter, self.detector = Spotter(model), Detector(model.child("objects").child("detector"))
+        self.extractor, self.detector = Extractor(model), Detector(model.child("objects").child("detector"))
         random = np.random.default_rng(0)
         given = [np.asarray(picture) for picture in backgrounds[:: -(-len(backgrounds) // BACKGROUNDS) or 1]]
         more = range(len(given), BACKGROUNDS) if given else []
@@ -73,7 +73,7 @@ class Searcher:
         learnt = [self._search(side, random) for side in sides]
         rows = np.array([rows for _, rows in learnt], np.int8)
         searches = [search for search, _ in learnt]
-        return Learnt(rows.reshape(-1, COPIES * int(self.spotter.dimensions)), origins, searches)
+        return Learnt(rows.reshape(-1, COPIES * int(self.extractor.dimensions)), origins, searches)
 
     def _sides(self, cutouts: list[Cutout]) -> list[list[Cutout]]:
         """From the most typical view on, each side starts at the view that is least like those so far."""
@@ -89,7 +89,7 @@ class Searcher:
         return [[cutouts[k] for k in np.flatnonzero(owners == side)] for side in range(len(apart))]
 
     def _features(self, picture: Bytes, pose: Pose) -> Floats:
-        return array_of(self.spotter.describer.features(pyramid_of(picture), pose)).astype(np.float32)
+        return array_of(self.extractor.describer.features(pyramid_of(picture), pose)).astype(np.float32)
 
     def _search(self, side: list[Cutout], random: Generator) -> tuple[Fields, list[Any]]:
         shape = np.exp(np.log([cutout.shape() for cutout in side]).mean(axis=0))
@@ -106,16 +106,18 @@ class Searcher:
         search["width"], search["height"] = np.maximum(np.rint(shape * ONE), 1).astype(int).tolist()
 
         # New scenes, which the aligner has not seen, so that it errs on them as it will in use.
-        aligner, spots = Aligner(section(search["aligner"])), []
+        aligner, detections = Aligner(section(search["aligner"])), []
         for k in range(ROWS * COPIES):
             picture, pose = scene_of(side[k % len(side)], 44 * 3 ** random.random(), self.backdrops, random)
             pyramid = pyramid_of(picture)
             aligned = aligner.align(pyramid, _rough(pose, stretch, random))
-            spots.append(Spot(pyramid, aligned or pose_of(pose), (0, 0, 1, 1)))
+            detections.append(Detection(pyramid, aligned or pose_of(pose), (0, 0, 1, 1)))
         search["weights"] = self._weights(side, scenes[:100]).tobytes()
-        for spot in spots:
-            spot.weights = section(search).u8s("weights", len(search["weights"]))
-        return search, [array_of(self.spotter.vector(spot, spot.pose)) for spot in spots]
+        for detection in detections:
+            detection.weights = section(search).u8s("weights", len(search["weights"]))
+        return search, [
+            array_of(self.extractor.vector(detection, detection.pose)) for detection in detections
+        ]
 
     def _published(self, scenes: list[Scene]) -> Fields:
         detector = self.detector
@@ -136,7 +138,7 @@ class Searcher:
 
     def _weights(self, side: list[Cutout], scenes: list[Scene]) -> Bytes:
         """The histograms that matter (9.9): those on the object, by how little its scene sways them."""
-        patch = self.spotter.describer.patches[0]
+        patch = self.extractor.describer.patches[0]
         nodes = int(patch.columns)
         over = similarity(4 * nodes * SEEN.scale / SEEN.width, 0, 2 * nodes, 2 * nodes)
         masks = [resampled(cutout.mask, cutout.box, over, 4 * nodes, 4 * nodes) for cutout in side]

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rankeye.bundle import Section
+from rankeye.extractor import Extractor
 from rankeye.image.pose import ONE, crop, upright
-from rankeye.objects.spot import Spot
-from rankeye.objects.spotter import Spotter
+from rankeye.locate.locator import Detection
 from rankeye_models.gallery.fitting import Views
 from rankeye_models.gallery.review import Note
 from rankeye_models.objects.empty import subject
@@ -25,19 +25,19 @@ ROOM = 8  # pixels around the patch
 NOTHING = "nothing in it differs from the empty scene"
 
 
-def copies(spotter: Spotter, spot: Spot) -> Views:
+def copies(extractor: Extractor, detection: Detection) -> Views:
     """One row of a gallery."""
-    scale = int(spotter.describer.patches[0].scale)
+    scale = int(extractor.describer.patches[0].scale)
     side = scale + 2 * ROOM
-    picture = picture_of(crop(spot.picture, spot.pose, scale, side, side))
+    picture = picture_of(crop(detection.picture, detection.pose, scale, side, side))
     noise = np.random.default_rng(0).standard_normal(picture.shape, np.float32)
-    vectors = [spotter.vector(spot, spot.pose)]
+    vectors = [extractor.vector(detection, detection.pose)]
     for (x, y), exposure, deviation in SHIFTS:
         varied = np.clip(picture * np.float32(exposure) + deviation * noise + 0.5, 0, 255).astype(np.uint8)
         pose = upright(round((side / 2 + x) * ONE), round((side / 2 + y) * ONE), scale * ONE)
-        copy = Spot(pyramid_of(varied), pose, spot.box)
-        copy.size_code = spot.size_code
-        vectors.append(spotter.vector(copy, pose))
+        copy = Detection(pyramid_of(varied), pose, detection.box)
+        copy.size_code = detection.size_code
+        vectors.append(extractor.vector(copy, pose))
     return np.concatenate([array_of(vector) for vector in vectors]).astype(np.int8)
 
 
@@ -61,18 +61,18 @@ def by_file(frames: Frames, view_of: Callable[[Any], View], note: Note) -> dict[
 
 def fixed_views(model: Section, frames: Frames, note: Note) -> Learnt:
     """Of a file that shows the part whole, the frames in which it comes or goes are passed over."""
-    spotter = Spotter(model)
+    extractor = Extractor(model)
 
     def view_of(frame: Any) -> tuple[bool, Views]:
-        if not (spots := spotter.spots(pyramid_of(frame), 1)):
+        if not (detections := extractor.locator.locate(pyramid_of(frame), 1)):
             raise ValueError(NOTHING)
-        if (spot := subject(spots)) is None:
+        if (detection := subject(detections)) is None:
             raise ValueError("it shows several parts; show one at a time, or take the empty scene again")
-        return spot.whole, copies(spotter, spot)
+        return detection.whole, copies(extractor, detection)
 
     rows, origins = [], []
     for origin, views in by_file(frames, view_of, note).items():
         kept = [row for whole, row in views if whole] or [row for _, row in views]
         rows += kept
         origins += [origin] * len(kept)
-    return Learnt(np.array(rows, np.int8).reshape(-1, COPIES * int(spotter.dimensions)), origins, [])
+    return Learnt(np.array(rows, np.int8).reshape(-1, COPIES * int(extractor.dimensions)), origins, [])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rankeye.track.lucas_kanade import Likeness
+from rankeye.track.lucas_kanade import Template
 from rankeye_models.vision.arrays import matrix_of, pose_of, pyramid_of, similarity
 from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, room, scene
 
@@ -14,7 +14,7 @@ def frame(looks, x=160, y=100):
 
 @pytest.fixture(scope="module")
 def likeness():
-    return Likeness(pyramid_of(frame(CAST["beard"])), HERE)
+    return Template(pyramid_of(frame(CAST["beard"])), HERE)
 
 
 @pytest.mark.parametrize("exposure", [1, 0.8])
@@ -37,4 +37,4 @@ def test_another_face_or_none_is_not_taken_for_it(likeness):
 
 def test_a_blank_is_never_found():
     blank = pyramid_of(np.full((240, 320), 90, np.uint8))
-    assert Likeness(blank, HERE).find(blank, HERE) is None
+    assert Template(blank, HERE).find(blank, HERE) is None

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from rankeye import Recognizer, bundle
-from rankeye.stopwatch import STOPWATCH
 from rankeye_models.objects.learning import Learner
 from rankeye_models.objects.models import cutting_model, whole_frame_model
 from rankeye_sensor import Frame, grey_pixels
@@ -123,18 +122,3 @@ def test_close_parts_on_a_fast_belt_keep_their_own_verdicts(events, start):
     told = events([[laid for laid in scene if -60 < laid.x < 380] for scene in places])
     names = [event["name"] or "" for event in told if event["event"] == "verdict"]
     assert sorted(names) == ["", "", "bolt", "bolt", "bolt", "washer"]
-
-
-def test_cutting_out_is_not_put_down_to_reading_the_frame(parts):
-    model, frame = Recognizer.load(parts), lay(EMPTY, [Laid("bolt", 160, 120)])
-    charged = []
-
-    class Laps(dict):
-        def __setitem__(self, stage, time):
-            charged.append(stage)
-
-    STOPWATCH.start()
-    STOPWATCH.laps = Laps()
-    model.identify(frame)
-    STOPWATCH.stop()
-    assert charged[:4] == ["frame", "detect", "align", "describe"]

@@ -63,7 +63,9 @@ def test_someone_back_elsewhere_is_not_last_said_to_have_left():
 def test_a_new_track_in_the_same_place_continues_a_visit_only_by_earning_its_name(scores, arrival):
     visits, told = Visits(), []
     for number, score in enumerate([1, *scores]):
-        sighting = Sighting((0, 0, 2, 2), "Ann", score, 2 if number else 1)
+        sighting = Sighting(
+            (0, 0, 2, 2), "Ann", score, 2 if number else 1, 1 if number and score > -0.5 else None
+        )
         told += [(number, kind, v.track, v.name) for kind, v in visits.see(FRAME, [sighting], number / 10)]
     assert [number for number, kind, *_ in told[2:] if kind == "arrived"] == [arrival] * bool(arrival)
     assert [(visit.track, visit.name) for _, visit in visits.end()] == [(2, None) if arrival else (1, "Ann")]

@@ -82,7 +82,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _frames(model: Recognizer, options: argparse.Namespace) -> Measured:
-    if model.namer is not None and not options.source:
+    if model.kind == "objects" and not options.source:
         raise ValueError(f"{options.bundle}: it holds objects, so give a SOURCE that shows them")
     name = options.source or "a drawn face"
     source = source_from(options.source or SAMPLE, options, Skipped())

@@ -9,6 +9,7 @@ from html import escape
 
 from rankeye import Recognizer, Sighting
 from rankeye.image.pose import ONE
+from rankeye.locate.finder import Finder
 from rankeye_sensor import Frame
 from rankeye_tools.evaluation import charts
 from rankeye_tools.evaluation.trials import Trial, named_at, percent, summary
@@ -109,8 +110,8 @@ def page(title: str, model: Recognizer, trials: Sequence[Trial], worst: WorstFra
     parts += ["<h2>Confusion matrix</h2>", _confusion(trials, model.names), "<h2>The worst frames</h2>"]
     for kind, kept in worst.kept.items():
         parts += [f"<h3>{kind}</h3>", "".join(figure for _, figure in kept) or "<p>None.</p>"]
-    if detector := model.finder.detector:
-        chart = charts.detector_tests(detector, int(model.finder.aspect) / ONE)
+    if isinstance(finder := model.extractor.locator, Finder) and finder.detector:
+        chart = charts.detector_tests(finder.detector, int(finder.aspect) / ONE)
         parts += [
             "<h2>What the detector tests</h2><p>Each arrow is one histogram entry in a product.",
             "It points from dark to bright, and is longer the more it counts. The box is dotted.</p>",

@@ -18,7 +18,7 @@ class Herald:
     def __init__(self, options: Namespace, model: Recognizer, source: Source, cleanup: ExitStack) -> None:
         self.options, self.source = options, source
         self.frames = 0
-        self.model, self.visits = model, Visits(model.namer is not None)
+        self.model, self.visits = model, Visits(model.kind == "objects")
         self.snapshots = self.publisher = None
         self._latest: Frame | None = None
         self._earlier: Frame | None = None
@@ -53,7 +53,7 @@ class Herald:
 
     def change_to(self, model: Recognizer) -> None:
         self.end_visits()
-        self.model, self.visits = model, Visits(model.namer is not None)
+        self.model, self.visits = model, Visits(model.kind == "objects")
         if self.publisher:
             self.publisher.absence = absence(model)
 

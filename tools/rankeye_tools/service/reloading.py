@@ -29,9 +29,8 @@ class BundleFile:
         self._tried, self._refusal = version, None
         try:
             model = Recognizer.load(self.path)
-            if model.namer is not None and model.namer.spotter.cutter is not None:
-                with blaming(self.path):  # its empty scene may be another camera's
-                    model.identify(frame.pixels)
+            with blaming(self.path):  # its empty scene may be another camera's
+                model.check(frame.pixels)
         except (OSError, ValueError) as error:
             self._refusal = time.monotonic() + SETTLE, describe(error)
             return False

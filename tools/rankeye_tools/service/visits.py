@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rankeye import Sighting
-from rankeye.objects.spot import overlap
 from rankeye_sensor import Box, Frame
 
 Kind = Literal["arrived", "verdict", "left"]
@@ -15,7 +14,6 @@ Kind = Literal["arrived", "verdict", "left"]
 PATIENCE = 2.0, 5  # seconds and sightings without a name, before the verdict is "stranger"
 GRACE = 2.0, 4  # seconds and frames unseen, before they have left
 CONFIRM = 2  # frames running that change a verdict; one alone may show someone stepping in front
-PLAUSIBLE = -0.5  # a score halfway from someone unrelated to the margin
 
 
 class View(NamedTuple):
@@ -77,7 +75,8 @@ class Visits:
             if now - visit.seen >= GRACE[0] and visit.missed >= GRACE[1]:
                 yield from self._close(visit)
         for sighting in sightings:
-            if sighting.track not in self.open and (former := self._may_continue(sighting)):
+            former = self.open.get(sighting.continues) if sighting.continues else None
+            if former and sighting.track not in self.open:  # it arrives only if it fails to earn their name
                 if sighting.name is not None:
                     self.open[sighting.track] = self.open.pop(former.sighting.track)
                     former.update(frame, sighting, now, alone)
@@ -96,14 +95,6 @@ class Visits:
         """The view is gone, so everyone leaves."""
         for visit in list(self.open.values()):
             yield from self._close(visit)
-
-    def _may_continue(self, sighting: Sighting) -> Visit | None:
-        """The visit of someone just lost here, whom a new track resembles."""
-        for visit in self.open.values():
-            alike = visit.name == sighting.nearest and sighting.score > PLAUSIBLE
-            if visit.missed and alike and not self.parts and overlap(visit.sighting.box, sighting.box):
-                return visit
-        return None
 
     def _judge(self, visit: Visit, name: str | None) -> Iterator[Event]:
         # Someone back elsewhere must not be said to leave after they are named again.

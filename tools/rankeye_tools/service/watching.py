@@ -1,12 +1,8 @@
 """Answering a source's frames: a clip is followed as a stream, and a still picture stands alone."""
 
 from rankeye import Recognizer, Sighting, Stream
-from rankeye.track.stream import KEEP_ID, SEARCH_EVERY
 from rankeye_sensor import Frame
 from rankeye_tools.options import min_size_in
-from rankeye_tools.service.visits import GRACE
-
-NOTICE = 0.2  # seconds within which a newcomer is looked for, however few the frames
 
 
 class Watcher:
@@ -15,8 +11,7 @@ class Watcher:
         self.model, self.min_size, self.sequence = model, min_size, sequence
         self.stream: Stream | None = None
         self.clip: str | None = None
-        self.time = 0.0
-        self.last_id = 0  # of earlier streams, so that an id means one track in the whole run
+        self.next_track = 1  # after those of earlier streams, so that an id means one track in the whole run
 
     def continues(self, frame: Frame) -> bool:
         """Whether a frame is the next of the stream that is being followed."""
@@ -27,7 +22,7 @@ class Watcher:
     def forget(self) -> None:
         """Let the next frame begin a new stream."""
         if self.stream:
-            self.last_id, self.stream = self.stream.last_id, None
+            self.next_track, self.stream = self.stream.next_track, None
 
     def see(self, frame: Frame) -> list[Sighting]:
         min_size = min_size_in(frame, self.min_size)
@@ -36,13 +31,8 @@ class Watcher:
         if frame.time is None and not self.sequence:
             return self.model.identify(frame.pixels, min_size)
         if self.stream is None:
-            self.stream, self.clip = self.model.stream(min_size), _clip(frame)
-            self.stream.last_id = self.last_id
-        elif frame.time is not None and (gap := frame.time - self.time) > 0.001:
-            self.stream.search_every = max(1, min(round(NOTICE / gap), SEARCH_EVERY))
-            self.stream.keep_id = max(round(GRACE[0] / gap), KEEP_ID)
-        self.time = frame.time or 0
-        return self.stream.push(frame.pixels)
+            self.stream, self.clip = self.model.stream(min_size, self.next_track), _clip(frame)
+        return self.stream.push(frame.pixels, frame.time)
 
 
 def _clip(frame: Frame) -> str | None:

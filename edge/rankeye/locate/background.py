@@ -1,6 +1,7 @@
-"""Cutting parts out of a fixed camera's empty scene, and undoing their position and angle.
+"""Background subtraction: a part is whatever differs from a fixed camera's empty scene.
 
-A part is brought to one size too, so that a small one loses no detail, but its true size goes with it.
+Each part is cut out, centred, turned by its moments and scaled to one size, so that a small one loses no
+detail. Its true size is appended to its vector.
 """
 
 from typing import Final
@@ -12,22 +13,27 @@ from rankeye.bundle import Section
 from rankeye.image.plane import Plane, Pyramid
 from rankeye.image.pose import ONE, Pose, crop, upright
 from rankeye.integers import log2_q8
-from rankeye.objects.silhouettes import BLOCK, Silhouette, blobs, differences, light, spread
-from rankeye.objects.spot import Spot, whole_frame
+from rankeye.locate.blobs import BLOCK, Silhouette, blobs, differences, light, spread
+from rankeye.locate.locator import Box, Detection, Locator, overlap, whole_frame, widened
 from rankeye.stopwatch import lap
 
 MAX_CELLS: Final = 512  # on a side of the empty scene
 MAX_PARTS: Final = 64  # in a frame; the largest are kept
 SPECK: Final = 16  # cells; a smaller blob is dust
 SCALE: Final = 120  # pixels of a cut-out to a part's width, which is four times its radius of gyration
-SIDE: Final = 144
-BORDER: Final = 3
+SIDE: Final = 144  # of a cut-out, in pixels
+BORDER: Final = 3  # cells around a mask
 SIZES: Final = 56  # entries of the size code: six to an octave, from a radius of one cell
-PEAK: Final = 104
+PEAK: Final = 104  # the height of its triangle
+FRINGE: Final = 3  # cells that a portrait keeps around a part, for its faint edges
 
 
-class Cutter:
+class BackgroundSubtractor(Locator):
+    """The scene is kept, and frames are compared with it, as a grid of cells of a few pixels each."""
+
     def __init__(self, section: Section) -> None:
+        super().__init__()
+        self.size_code_length, self.may_miss = SIZES, False
         width = section.integer("width", BLOCK, MAX_CELLS)
         height = section.integer("height", BLOCK, MAX_CELLS)
         self.empty = Plane(section.u8s("pixels", width * height), width, height)
@@ -36,23 +42,42 @@ class Cutter:
         self.fill: i64 = section.integer("fill", 0, 255)
         self.aspect: i64 = section.integer("aspect", 1, 1 << 27)  # the frame's height, in Q12 widths
 
-    def spots(self, pyramid: Pyramid) -> list[Spot]:
-        """The parts, the largest first."""
+    def check(self, pyramid: Pyramid) -> None:
         if 50 * abs(int(pyramid.height * ONE - self.aspect * pyramid.width)) > pyramid.height * ONE:
             shape = f"{pyramid.width}x{pyramid.height}"
             expected = f"{pyramid.width}x{(pyramid.width * self.aspect + ONE // 2) >> 12}"
             raise ValueError(f"a {shape} frame has not the shape of the empty scene, such as {expected}")
+
+    def locate(self, pyramid: Pyramid, min_size: i64) -> list[Detection]:
+        """The parts of any size, the largest first."""
+        self.check(pyramid)
         frame = reduced(pyramid, self.empty.width, self.empty.height)
         gain = light(frame, self.empty)
         weights = Plane(differences(frame.pixels, self.low, self.high, i16(gain)), frame.width, frame.height)
         shapes = [Silhouette(weights, blocks) for blocks in blobs(weights)]
         shapes = sorted([s for s in shapes if s.mass >= 255 * SPECK], key=lambda shape: -shape.mass)
         lap("detect")
-        spots = [self._cut(pyramid, s, min((self.fill * gain) >> 6, i64(255))) for s in shapes[:MAX_PARTS]]
+        parts = [self._cut(pyramid, s, min((self.fill * gain) >> 6, i64(255))) for s in shapes[:MAX_PARTS]]
         lap("align")
-        return spots
+        return parts
 
-    def _cut(self, pyramid: Pyramid, shape: Silhouette, fill: i64) -> Spot:
+    def portrait(self, pyramid: Pyramid, box: Box, alone: bool) -> Plane | None:
+        """The whole frame, with any other parts painted over by the empty scene in the frame's light."""
+        frame, parts = pyramid.octave(0), self.locate(pyramid, 0)
+        if not any(overlap(part.box, box) for part in parts):
+            return None
+        if len(parts) == 1:
+            return frame
+        gain = light(reduced(pyramid, self.empty.width, self.empty.height), self.empty)
+        scene = reduced(Pyramid(self.empty), frame.width, frame.height)
+        pixels = vec[u8]([u8(min((i64(level) * gain) >> 6, i64(255))) for level in scene.pixels])
+        left, top, width, height = widened(frame, box, FRINGE * frame.width // self.empty.width)
+        for row in range(top, top + height):
+            for at in range(row * frame.width + left, row * frame.width + left + width):
+                pixels[at] = frame.pixels[at]
+        return Plane(pixels, frame.width, frame.height)
+
+    def _cut(self, pyramid: Pyramid, shape: Silhouette, fill: i64) -> Detection:
         columns, rows = self.empty.width, self.empty.height
         x, y, width = shape.x << 8, shape.y << 8, shape.radius << 10  # in Q12 cells
         wide, high = pyramid.width, pyramid.height
@@ -66,15 +91,15 @@ class Cutter:
         left, top = shape.left * wide // columns, shape.top * high // rows
         right, bottom = -(-shape.right * wide // columns), -(-shape.bottom * high // rows)
         pose = Pose(SIDE * ONE // 2, SIDE * ONE // 2, cos, sin, -sin, cos)
-        spot = Spot(Pyramid(part), pose, (left, top, right - left, bottom - top))
-        spot.whole = shape.left > 0 and shape.top > 0 and shape.right < columns and shape.bottom < rows
-        spot.turns = 2 if shape.elongated else 16
-        spot.size_code = size_code(shape.radius)
-        return spot
+        detection = Detection(Pyramid(part), pose, (left, top, right - left, bottom - top))
+        detection.whole = shape.left > 0 and shape.top > 0 and shape.right < columns and shape.bottom < rows
+        detection.turns = 2 if shape.elongated else 16
+        detection.size_code = size_code(shape.radius)
+        return detection
 
 
 def reduced(pyramid: Pyramid, width: i64, height: i64) -> Plane:
-    """The whole frame as `width` x `height` cells: an octave if one has that size."""
+    """The whole frame resampled to `width` x `height`. An octave of that size is used as it is."""
     for octave in range(i64(8)):
         if pyramid.width >> octave == width and pyramid.height >> octave == height:
             return pyramid.octave(octave)
@@ -84,7 +109,7 @@ def reduced(pyramid: Pyramid, width: i64, height: i64) -> Plane:
 
 
 def size_code(radius: i64) -> vec[i16]:
-    """A triangle, four entries wide, at the logarithm of a Q4 radius. A tenth's growth moves it plainly."""
+    """A radius in Q4 cells as a triangle, four entries wide, placed by the radius's logarithm."""
     place = 6 * (log2_q8(radius) - 1024) + 256  # in Q8 entries
     heights = [max(512 - max(256 * k - place, place - 256 * k), i64(0)) for k in range(i64(SIZES))]
     return vec[i16]([i16((PEAK * height) >> 9) for height in heights])

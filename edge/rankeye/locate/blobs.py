@@ -1,4 +1,4 @@
-"""What differs from the empty scene, as separate blobs with their moments."""
+"""What differs from the empty scene, as connected blobs with their moments."""
 
 from typing import Final
 
