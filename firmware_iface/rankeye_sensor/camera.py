@@ -81,17 +81,17 @@ class Camera(Source):
         format: str | None = None,
         decode: Decoder | None = None,
     ) -> None:
-        self.path, self.size, self.format, self.decode = path, size or CAMERA_SIZE, format, decode
+        self.origin, self.size, self.format, self.decode = path, size or CAMERA_SIZE, format, decode
 
     def __iter__(self) -> Iterator[Frame]:
         try:
             with ExitStack() as cleanup:
-                node = cleanup.enter_context(closing(Node(self.path)))
+                node = cleanup.enter_context(closing(Node(self.origin)))
                 unpack = self._configure(node)
                 yield from self._frames(_Ring(node, cleanup), unpack)
         except OSError as error:
             code = error.errno or 0
-            message = f"{self.path}: {ADVICE.get(code, f'the camera failed ({error.strerror})')}"
+            message = f"{self.origin}: {ADVICE.get(code, f'the camera failed ({error.strerror})')}"
             gone = code in (errno.ENOENT, errno.ENODEV, errno.ENXIO, errno.EIO)
             raise (Disconnected(message) if gone else self._open_error(message)) from None
 
@@ -101,35 +101,35 @@ class Camera(Source):
         given = ffi.new("camera_format *", (code, *self.size))
         node.ioctl(lib.camera_set_format, given)
         if given.fourcc != code:
-            raise self._open_error(f"{self.path}: the camera will not give {fourcc}; try another --format")
+            raise self._open_error(f"{self.origin}: the camera will not give {fourcc}; try another --format")
         if FORMAT_OF_FOURCC[fourcc] == "mjpeg" and (decode := self.decode):
-            return lambda data: decode(data, self.path)
+            return lambda data: decode(data, self.origin)
         size = given.width, given.height
-        layout = FrameLayout(self.path, size, FORMAT_OF_FOURCC[fourcc], given.full_range, given.stride)
+        layout = FrameLayout(self.origin, size, FORMAT_OF_FOURCC[fourcc], given.full_range, given.stride)
 
         def unpack(data: bytes) -> Frame:
             if len(data) < layout.luma_bytes:
-                raise SourceError(f"{self.path}: a frame was cut short")
-            return Frame(layout.grey(data), self.path, size)
+                raise SourceError(f"{self.origin}: a frame was cut short")
+            return Frame(layout.grey(data), self.origin, size)
 
         return unpack
 
     def _choose(self, node: Node) -> str:
         offered = node.fourccs()
         if node.driver in PICAM_DRIVERS:
-            raise SourceError(f"{self.path}: this is part of a Raspberry Pi camera; use the source picam")
+            raise SourceError(f"{self.origin}: this is part of a Raspberry Pi camera; use the source picam")
         if not offered:
             raise self._open_error(
-                f"{self.path}: this node of the device captures no video; run: rankeye devices"
+                f"{self.origin}: this node of the device captures no video; run: rankeye devices"
             )
         for fourcc, format in FORMAT_OF_FOURCC.items():
             if fourcc in offered and self.format in (None, format) and (format != "mjpeg" or self.decode):
                 return fourcc
         formats = {FORMAT_OF_FOURCC.get(fourcc) for fourcc in offered}
         if "mjpeg" in formats and self.format in (None, "mjpeg"):
-            raise SourceError(f"{self.path}: {NEEDS_PILLOW}")
+            raise SourceError(f"{self.origin}: {NEEDS_PILLOW}")
         wanted = self.format or "a format that rankeye reads"
-        raise self._open_error(f"{self.path}: the camera offers {', '.join(offered)}, and not {wanted}")
+        raise self._open_error(f"{self.origin}: the camera offers {', '.join(offered)}, and not {wanted}")
 
     def _frames(self, ring: "_Ring", unpack: Callable[[bytes], Frame]) -> Iterator[Frame]:
         deadline = time.monotonic() + self.patience
@@ -143,7 +143,7 @@ class Camera(Source):
                 continue
             yield frame._replace(time=self._now())
             deadline = time.monotonic() + self.patience
-        raise Disconnected(f"{self.path}: no whole frame has come for {self.patience:g} s")
+        raise Disconnected(f"{self.origin}: no whole frame has come for {self.patience:g} s")
 
 
 class _Ring:

@@ -15,8 +15,8 @@ LazyFrame = Callable[[], Frame]  # a frame that has been read; calling it unpack
 class NewestFrames:
     """Iterates over the newest of `frames`, and adds those that it skips to `source.dropped`."""
 
-    def __init__(self, source: Source, origin: str, frames: Iterator[LazyFrame]) -> None:
-        self.source, self.origin = source, origin
+    def __init__(self, source: Source, frames: Iterator[LazyFrame]) -> None:
+        self.source = source
         self.ended = False  # whether the stream's end, or the error that ended it, has been raised
         self._changed = threading.Condition()
         self._frame: tuple[LazyFrame, float] | None = None
@@ -35,7 +35,7 @@ class NewestFrames:
             if frame is None:
                 end, self._end = self._end, None
                 self.ended = end is not None
-                raise end or Disconnected(f"{self.origin}: no frame has come for {patience:g} s")
+                raise end or Disconnected(f"{self.source.origin}: no frame has come for {patience:g} s")
         unpack, time = frame
         return unpack()._replace(time=time)
 

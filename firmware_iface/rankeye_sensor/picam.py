@@ -77,13 +77,13 @@ class PiCamera(Source):
     def __init__(self, name: str, size: tuple[int, int] | None) -> None:
         if not (parts := re.fullmatch(r"picam(?::(\d))?", name)):
             raise SourceError(f"{name}: a Raspberry Pi camera is named picam, picam:0 or picam:1")
-        self.name, self.number, self.size = name, parts[1] or "0", size
+        self.origin, self.number, self.size = name, parts[1] or "0", size
 
     def __iter__(self) -> Iterator[Frame]:
         command, layout = self._configure()
         with tempfile.TemporaryFile(buffering=0) as log, self._start(command, log) as process:
-            frames = raw_frames(cast(BufferedReader, process.stdout), self.name, layout)
-            newest = NewestFrames(self, self.name, frames)
+            frames = raw_frames(cast(BufferedReader, process.stdout), self.origin, layout)
+            newest = NewestFrames(self, frames)
             try:
                 for frame in newest:
                     if log.tell() > MAX_LOG:  # the program shares our position in the file
@@ -125,7 +125,9 @@ class PiCamera(Source):
             if self.size is None:  # the program crops the sensor to the shape that it is asked for
                 height = width * mode.height // mode.width
         padded, height = -(-width // ALIGNMENT) * ALIGNMENT, height + height % 2
-        layout = FrameLayout(self.name, (width, height), "yuv420p", True, padded, left=(padded - width) // 2)
+        layout = FrameLayout(
+            self.origin, (width, height), "yuv420p", True, padded, left=(padded - width) // 2
+        )
         return [*command, "--width", str(padded), "--height", str(height)], layout
 
     def _start(self, command: list[str], log: IO[bytes]) -> "subprocess.Popen[bytes]":
@@ -143,10 +145,10 @@ class PiCamera(Source):
         said = log.read().decode(errors="replace").strip()
         if "Permission denied" in said:
             remedy = "run: sudo usermod -aG video $USER, and log in again"
-            return self._open_error(f"{self.name}: no permission to open the camera; {remedy}")
+            return self._open_error(f"{self.origin}: no permission to open the camera; {remedy}")
         if "failed to acquire camera" in said:
-            return self._open_error(f"{self.name}: another program is using the camera; stop that program")
+            return self._open_error(f"{self.origin}: another program is using the camera; stop that program")
         if "no cameras available" in said or "camera is not available" in said:
-            return Disconnected(f"{self.name}: no such camera; check its ribbon cable, with the power off")
+            return Disconnected(f"{self.origin}: no such camera; check its ribbon cable, with the power off")
         last = said.rpartition("\n")[2]
-        return Disconnected(f"{self.name}: {PROGRAM} stopped ({last or 'it gave no reason'})")
+        return Disconnected(f"{self.origin}: {PROGRAM} stopped ({last or 'it gave no reason'})")

@@ -29,7 +29,7 @@ class PipeSource(Source):
     def __init__(
         self, path: str, size: tuple[int, int] | None = None, format: str = "gray", live: bool = False
     ) -> None:
-        self.path, self.live = path, live
+        self.origin, self.live = path, live
         self.layout = FrameLayout(path, size, format, format == "gray") if size else None
         self._newest: NewestFrames | None = None
 
@@ -38,39 +38,39 @@ class PipeSource(Source):
             yield from (unpack() for unpack in self._read())
             return
         if self._newest is None or self._newest.ended:
-            self._newest = NewestFrames(self, self.path, self._read())
+            self._newest = NewestFrames(self, self._read())
         yield from self._newest
 
     def _read(self) -> Iterator[LazyFrame]:
-        name = sys.stdin.fileno() if self.path == STDIN else self.path
+        name = sys.stdin.fileno() if self.origin == STDIN else self.origin
         begun = False
         try:
-            with open(name, "rb", closefd=self.path != STDIN) as file:
+            with open(name, "rb", closefd=self.origin != STDIN) as file:
                 if file.isatty():
-                    raise SourceError(f"{self.path}: a terminal, where video was expected; pipe some in")
-                awaits_writers = self.live and self.path != STDIN and not file.seekable()
+                    raise SourceError(f"{self.origin}: a terminal, where video was expected; pipe some in")
+                awaits_writers = self.live and self.origin != STDIN and not file.seekable()
                 for frame in self._frames(file):
                     begun = True
                     yield frame
         except OSError as error:
-            raise SourceError(f"{self.path}: {error.strerror or error}") from None
+            raise SourceError(f"{self.origin}: {error.strerror or error}") from None
         except SourceError as error:
             if begun and awaits_writers:  # a writer that dies leaves part of a frame
                 raise Disconnected(str(error)) from None
             raise
         if awaits_writers:
-            raise Disconnected(f"{self.path}: its writer has closed it")
+            raise Disconnected(f"{self.origin}: its writer has closed it")
         if not begun:
-            raise SourceError(f"{self.path}: it ended before its first frame")
+            raise SourceError(f"{self.origin}: it ended before its first frame")
 
     def _frames(self, file: BufferedReader) -> Iterator[LazyFrame]:
         start = file.peek(1)[: len(Y4M)]
         if not start:
             return iter(())
         if start == Y4M or (Y4M.startswith(start) and not self.layout):
-            return y4m_frames(file, self.path)
+            return y4m_frames(file, self.origin)
         if self.layout and not start.startswith(WIRE):
-            return raw_frames(file, self.path, self.layout)
+            return raw_frames(file, self.origin, self.layout)
         return self._sensor_frames(file)
 
     def _sensor_frames(self, file: BufferedReader) -> Iterator[LazyFrame]:
@@ -87,9 +87,9 @@ class PipeSource(Source):
                     limit = MAX_SEARCH
                 yield chunk
 
-        for frame in wire.decode(chunks(), self, self.path):
+        for frame in wire.decode(chunks(), self, self.origin):
             begun = True
             yield frame
         if not begun:
             remedy = "give ffmpeg -f yuv4mpegpipe, or give --size for raw frames"
-            raise SourceError(f"{self.path}: not Y4M, nor a sensor's stream with a whole frame; {remedy}")
+            raise SourceError(f"{self.origin}: not Y4M, nor a sensor's stream with a whole frame; {remedy}")

@@ -76,6 +76,7 @@ class Source(ABC):
     raises Disconnected if no frame comes within `patience` seconds.
     """
 
+    origin = ""  # the file, folder or device, by a name that is safe to show
     live = False  # whether frames go by even if nobody reads them
     piped = False  # whether another program writes the frames, and may start late or never stop
     dropped = 0  # frames passed over or damaged, in all iterations so far
@@ -105,7 +106,7 @@ class RotatedSource(Source):
 
     def __init__(self, source: Source, degrees: int) -> None:
         self.source, self.degrees = source, degrees
-        self.live, self.piped = source.live, source.piped
+        self.origin, self.live, self.piped = source.origin, source.live, source.piped
 
     def __iter__(self) -> Iterator[Frame]:
         for frame in self.source:

@@ -37,7 +37,7 @@ class UsbSensor(Source):
         parts = re.fullmatch(r"usb(?::([0-9a-fA-F]{4}):([0-9a-fA-F]{4})(?::(.+))?)?", name)
         if not parts:
             raise SourceError(f"{name}: a USB sensor is named usb, usb:1209:0001 or usb:1209:0001:SERIAL")
-        self.name, self.backend, self.serial = name, backend, parts[3]
+        self.origin, self.backend, self.serial = name, backend, parts[3]
         self.ids = (int(parts[1], 16), int(parts[2], 16)) if parts[1] else USUAL_IDS
 
     def __iter__(self) -> Iterator[Frame]:
@@ -47,7 +47,7 @@ class UsbSensor(Source):
                 endpoint = self._open(cleanup)
             except (usb.core.USBError, NotImplementedError) as error:
                 raise self.explain(error) from None
-            newest = NewestFrames(self, self.name, wire.decode(self._chunks(endpoint, stop), self, self.name))
+            newest = NewestFrames(self, wire.decode(self._chunks(endpoint, stop), self, self.origin))
             cleanup.callback(newest.join)
             cleanup.callback(stop.set)
             yield from newest
@@ -58,7 +58,7 @@ class UsbSensor(Source):
         try:
             return list(usb.core.find(True, self.backend, idVendor=vendor, idProduct=product))
         except usb.core.NoBackendError:
-            raise SourceError(f"{self.name}: {NO_LIBUSB}") from None
+            raise SourceError(f"{self.origin}: {NO_LIBUSB}") from None
 
     def _open(self, cleanup: ExitStack) -> Any:
         device = self._choose()
@@ -75,14 +75,14 @@ class UsbSensor(Source):
                 if interface.bInterfaceClass == VENDOR_CLASS and _is_bulk_in(endpoint):
                     _claim(device, interface, cleanup)
                     return endpoint
-        raise SourceError(f"{self.name}: not a sensor; it has no vendor interface with a bulk IN endpoint")
+        raise SourceError(f"{self.origin}: not a sensor; it has no vendor interface with a bulk IN endpoint")
 
     def _choose(self) -> Any:
         for device in self.attached():
             if self.serial is None or serial_of(device) == self.serial:
                 return device
         raise Disconnected(
-            f"{self.name}: no such sensor is attached; check its cable, or run: rankeye devices"
+            f"{self.origin}: no such sensor is attached; check its cable, or run: rankeye devices"
         )
 
     def _chunks(self, endpoint: Any, stop: threading.Event) -> Iterator[bytes]:
@@ -99,13 +99,13 @@ class UsbSensor(Source):
     def explain(self, error: Exception) -> SourceError:
         code = getattr(error, "errno", None)
         if code == errno.EACCES:
-            return self._open_error(f"{self.name}: {NO_PERMISSION % self.ids}")
+            return self._open_error(f"{self.origin}: {NO_PERMISSION % self.ids}")
         if code == errno.EBUSY:
-            return self._open_error(f"{self.name}: another program is using the sensor; stop that program")
+            return self._open_error(f"{self.origin}: another program is using the sensor; stop that program")
         if isinstance(error, NotImplementedError):
-            return SourceError(f"{self.name}: libusb cannot open it; on Windows, give it the WinUSB driver")
+            return SourceError(f"{self.origin}: libusb cannot open it; on Windows, give it the WinUSB driver")
         cause = "the sensor was unplugged" if code == errno.ENODEV else f"the sensor failed ({error})"
-        return Disconnected(f"{self.name}: {cause}")
+        return Disconnected(f"{self.origin}: {cause}")
 
 
 def serial_of(device: Any) -> str | None:

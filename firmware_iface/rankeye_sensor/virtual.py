@@ -26,7 +26,7 @@ class VirtualSensor(Source):
         max_events: int | None = None,
     ) -> None:
         self.source, self.size, self.grey, self.max_events = source, size, grey, max_events
-        self.live, self.piped = source.live, source.piped
+        self.origin, self.live, self.piped = source.origin, source.live, source.piped
 
     def __iter__(self) -> Iterator[Frame]:
         for seen, packet in self._send():

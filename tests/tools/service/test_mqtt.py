@@ -6,10 +6,14 @@ import json
 import os
 import queue
 import re
+import shutil
 import signal
 import socket
+import ssl
 import subprocess
+import threading
 import time
+from datetime import datetime
 
 import pytest
 from jinja2 import Template
@@ -18,7 +22,7 @@ from PIL import Image
 
 from rankeye import bundle
 from rankeye_tools.service import broker as connection
-from rankeye_tools.service.publisher import identifier, state
+from rankeye_tools.service.mqtt import identifier, state
 
 ODD = 'C.G.B. "Spender"/#+ {{ 李 }}\0'
 
@@ -104,7 +108,7 @@ def test_home_assistant_is_told_all_it_needs_whatever_the_names(broker, run, cas
     service.show(views["beard"])
     assert json.loads(heard.until("/event", "known"))["name"] == ODD
 
-    (topic,) = (topic for topic in heard.latest if topic.startswith("homeassistant/"))
+    (topic,) = (topic for topic in heard.latest if topic.startswith("homeassistant/device/"))
     assert re.fullmatch(r"homeassistant/device/[A-Za-z0-9_-]+/config", topic)
     config = json.loads(heard.latest[topic])
     assert config["device"]["identifiers"] and config["origin"]["name"]
@@ -132,14 +136,93 @@ def test_home_assistant_is_told_all_it_needs_whatever_the_names(broker, run, cas
     late = broker.listen()
     late.publish("end", "of what was retained")
     late.until("end")
-    assert {topic.rpartition("/")[2] for topic in late.latest} == {
-        "config",
-        "availability",
-        "state",
-        "dropped",
-        "end",
-    }
-    assert not any(b"Spender" in payload for payload in late.latest.values())
+    assert not any(topic.endswith(("/event", "/snapshot")) for topic in late.latest)
+    assert all(re.fullmatch(r"[A-Za-z0-9_/-]+", topic) and "Spender" not in topic for topic in late.latest)
+    assert all(topic.endswith("/config") for topic, payload in late.latest.items() if b"Spender" in payload)
+
+
+def test_each_person_has_a_last_seen_entity_until_they_are_removed(
+    broker, run, cli, cast_bundle, views, tmp_path
+):
+    def last_seen():
+        late = broker.listen()
+        late.publish("end", "of what was retained")
+        late.until("end")
+        configs = [json.loads(payload) for topic, payload in late.latest.items() if "/sensor/" in topic]
+        assert {topic for topic in late.latest if "/seen/" in topic} <= {c["state_topic"] for c in configs}
+        assert all(config["device_class"] == "timestamp" for config in configs)
+        return {config["name"]: late.latest.get(config["state_topic"]) for config in configs}
+
+    def until_cleared(count):
+        while count:
+            count -= not heard.messages.get(timeout=20).payload
+
+    path = shutil.copy(cast_bundle, tmp_path)
+    heard, service = broker.start(), run(path=path)
+    service.show(*[views["beard"]] * 3)
+    heard.until("/event", "known")
+    seen = last_seen()
+    assert seen.keys() == {"beard last seen", "fringe last seen", "glasses last seen"}
+    assert abs(datetime.fromisoformat(seen["beard last seen"].decode()).timestamp() - time.time()) < 60
+    assert seen["fringe last seen"] is None
+
+    cli("remove", path, "fringe")
+    service.show(views["empty"])
+    until_cleared(1)
+    assert service.finish()[0] == 0
+    assert last_seen().keys() == {"beard last seen", "glasses last seen"}
+
+    cli("remove", path, "beard")  # while the service is stopped
+    run(path=path).show(views["empty"])
+    until_cleared(2)
+    assert last_seen() == {"glasses last seen": None}
+
+
+def test_a_broker_that_resets_while_paho_resends_cannot_deadlock_the_frame_loop(broker):
+    """paho holds its message lock while it resends, and calls on_disconnect from there if a write fails."""
+    heard = broker.start()
+    link = connection.Broker(connection.Address.parse(broker.url), "test", None, None, ("will", "offline"))
+    link.retain("there", "yes")
+    heard.until("there")
+
+    def paho():
+        with link._client._out_message_mutex:
+            sending = threading.Thread(target=link.send, args=("event", "during"), daemon=True)
+            sending.start()
+            sending.join(5)
+            time.sleep(0.05)  # for whichever thread publishes to reach paho's lock
+            link._client.on_disconnect()
+
+    resending = threading.Thread(target=paho, daemon=True)
+    resending.start()
+    resending.join(10)
+    assert not resending.is_alive() and heard.until("event") == b"during"
+    link.close()
+
+
+def test_a_private_authority_is_trusted_where_python_is_strict(broker, program, tmp_path, monkeypatch):
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    for step in [
+        f"req -new -x509 {key} -extensions v3_ca -subj /CN=home -keyout ca.key -out ca.crt",
+        f"req -new {key} -subj /CN=localhost -keyout server.key -out server.csr",
+        "x509 -req -in server.csr -CA ca.crt -CAkey ca.key -CAcreateserial -out server.crt",
+    ]:
+        subprocess.run([program("openssl"), *step.split()], cwd=tmp_path, check=True, capture_output=True)
+
+    def as_in_python_3_13(create=ssl.create_default_context, **settings):
+        context = create(**settings)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
+    heard = broker.start(
+        f"certfile {tmp_path}/server.crt", f"keyfile {tmp_path}/server.key", "allow_anonymous true"
+    )
+    address = connection.Address.parse(f"mqtts://localhost:{broker.port}")
+    link = connection.Broker(address, "test", None, str(tmp_path / "ca.crt"), ("will", "offline"))
+    link.send("event", "secure")
+    assert heard.until("event") == b"secure"
+    link.close()
 
 
 def test_a_broker_that_is_late_killed_and_restarted_misses_no_event(broker, run, views):
@@ -202,6 +285,8 @@ def test_an_event_that_waited_too_long_is_not_sent(broker, monkeypatch, capsys):
     heard = broker.start()
     link.retain("there", "yes")
     heard.until("there")
+    link.retain("there", "still")  # it follows the stale event through the outbox
+    heard.until("there", "still")
     monkeypatch.undo()
     link.send("event", "fresh")
     assert heard.until("event") == b"fresh"

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -212,6 +213,21 @@ def test_a_full_or_closed_stream_stops_nothing(board, cast_bundle, views, y4m, t
     done = subprocess.run(["sh", "-c", f'"$@" {redirection}', "sh", *command], capture_output=True, text=True)
     assert done.returncode == 0 and len(os.listdir(tmp_path / "seen")) == 1
     assert done.stdout.count("\n") == (3 if redirection.startswith("2") else 0)
+
+
+def test_the_watchdog_is_fed_by_the_frame_loop_and_starves_when_it_hangs(start, cast_bundle, views, tmp_path):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(tmp_path / "notify"))
+        systemd.settimeout(15)
+        environment = os.environ | {"NOTIFY_SOCKET": str(tmp_path / "notify"), "WATCHDOG_USEC": "1000"}
+        run = start("run", cast_bundle, "-", env=environment)
+        for _ in range(2):
+            assert systemd.recv(99) == b"WATCHDOG=1"
+            systemd.settimeout(0.2)
+            with pytest.raises(TimeoutError):  # the pipe is silent, so the loop is stuck
+                systemd.recv(99)
+            systemd.settimeout(15)
+            run.show(views["empty"])
 
 
 def test_systemd_accepts_the_unit(program, tmp_path):

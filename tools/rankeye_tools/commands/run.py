@@ -1,39 +1,40 @@
 """Say who or what is in each frame, or only what comes and goes. On a camera, it runs until stopped."""
 
-import argparse
-import os
 import re
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterator
 
-from rankeye import Sighting
-from rankeye_sensor import Frame, Source
-from rankeye_tools.media import FolderSource
+from rankeye_sensor import Box
+from rankeye_tools import service
 from rankeye_tools.media.options import SOURCE_HELP, Skipped, add_source_options, source_from
 from rankeye_tools.options import add_min_size, positive_number
-from rankeye_tools.service.feed import feed
-from rankeye_tools.service.herald import Herald
-from rankeye_tools.service.reloading import BundleFile
-from rankeye_tools.service.stopping import Stopper
-from rankeye_tools.service.watching import Watcher
-from rankeye_tools.terminal import blaming, complain, counted
+from rankeye_tools.service import Session, Settings, Sink
+from rankeye_tools.service.arguments import add_mqtt_options, mqtt_settings
+from rankeye_tools.terminal import complain, counted
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("bundle", metavar="BUNDLE", help="a file written by rankeye train")
-    parser.add_argument("source", metavar="SOURCE", help=SOURCE_HELP)
-    parser.add_argument("--json", action="store_true", help="print each line as JSON")
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("bundle", metavar="BUNDLE", help="a file written by rankeye train")
+    add("source", metavar="SOURCE", help=SOURCE_HELP)
+    add("--json", action="store_true", help="print each line as JSON")
     add_min_size(parser)
-    parser.add_argument(
-        "--sequence", action="store_true", help="follow a folder's pictures as the frames of a video"
+    add(
+        "--ignore-area",
+        type=_area,
+        action="append",
+        default=[],
+        metavar="X,Y,W,H",
+        help="report nothing in this part of the picture, in pixels after --rotate; may be repeated",
     )
-    parser.add_argument(
+    add("--sequence", action="store_true", help="follow a folder's pictures as the frames of a video")
+    add(
         "--save",
         metavar="OUT",
         help="draw the answers on the frames, and save a picture (.jpg, .png), an animation (.gif, .webp), "
         "a video (.mp4, .mkv, .mov) or a folder of pictures",
     )
-    parser.add_argument("--replace", action="store_true", help="let --save replace a file that exists")
+    add("--replace", action="store_true", help="let --save replace a file that exists")
     add_source_options(parser)
 
     add = parser.add_argument_group("as a service").add_argument
@@ -41,76 +42,37 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-fps", type=positive_number, metavar="N", help="look at no more than N frames a second")
     add("--snapshots", metavar="FOLDER", help="save a picture of each arrival, deleting the oldest")
     add("--snapshots-mb", type=positive_number, default=50, metavar="N", help="their limit (default: 50)")
+    add_mqtt_options(parser, snapshots=True)
 
-    add = parser.add_argument_group("MQTT and Home Assistant").add_argument
-    add("--mqtt", metavar="URL", help="publish events to mqtt://[USER@]HOST[:PORT], or mqtts:// for TLS")
-    add("--mqtt-name", metavar="NAME", help="what to call this camera (default: the computer's name)")
-    add("--mqtt-password-file", metavar="FILE", help="read the password here, not in RANKEYE_MQTT_PASSWORD")
-    add("--mqtt-ca", metavar="FILE", help="the certificate that signed the broker's, if it is private")
-    add("--mqtt-snapshots", action="store_true", help="publish a picture of each arrival too")
-    add(
-        "--mqtt-discovery",
-        default="homeassistant",
-        metavar="PREFIX",
-        help="Home Assistant's discovery prefix, or '' for none (default: %(default)s)",
+
+def run(options: Namespace) -> int:
+    settings = Settings(
+        options.min_size, options.rotate, options.ignore_area, options.sequence, options.max_fps
     )
-
-
-def run(options: argparse.Namespace) -> int:
-    if not options.mqtt and (
-        options.mqtt_name or options.mqtt_password_file or options.mqtt_ca or options.mqtt_snapshots
-    ):
-        raise ValueError("the --mqtt-... options need --mqtt, which names the broker")
-    with Stopper() as stopper, ExitStack() as cleanup:
-        bundle = BundleFile(options.bundle)
-        watcher = Watcher(bundle.model, options.min_size, options.sequence)
-        source = source_from(options.source, options, skipped := Skipped())
-        save = (
-            _saver(options.save, options.source, options.replace, source, cleanup) if options.save else None
-        )
-        herald = Herald(options, bundle.model, source, cleanup)
-        cleanup.callback(_count_drops, options.source, source, herald)
-        for frame in feed(source, stopper, options.max_fps):
-            if frame is None:
-                watcher.forget()
-                herald.go_blind()
-                continue
-            if bundle.refresh(frame):
-                watcher.model = bundle.model
-                watcher.forget()
-                herald.change_to(bundle.model)
-            if not watcher.continues(frame):
-                herald.end_visits()
-            try:
-                with blaming(frame.origin):
-                    sightings = watcher.see(frame)
-            except ValueError as error:  # such as a frame of another shape than the bundle's empty scene
-                if not isinstance(source, FolderSource):
-                    raise
-                skipped(error)
-                continue
-            herald.tell(frame, sightings)
-            if save:
-                save(frame, sightings)
+    source = source_from(options.source, options, skipped := Skipped(), rotated=False)  # the session rotates
+    session = Session(options.bundle, source, _sinks(options), settings, skipped)
+    with session.stopper:
+        try:
+            session.run()
+        finally:
+            if source.dropped:
+                frames = counted(session.frames, "frame")
+                complain(f"{source.origin}: looked at {frames}, and dropped {source.dropped:,}")
     return skipped.status
 
 
-def _count_drops(name: str, source: Source, herald: Herald) -> None:
-    if source.dropped:
-        complain(f"{name}: looked at {counted(herald.frames, 'frame')}, and dropped {source.dropped:,}")
+def _sinks(options: Namespace) -> Iterator[Sink]:
+    yield (service.JsonSink if options.json else service.TextSink)(options.events)
+    if options.save:
+        yield service.SaveSink(options.save, options.replace)
+    if options.snapshots:
+        yield service.SnapshotSink(options.snapshots, options.snapshots_mb)
+    if mqtt := mqtt_settings(options):
+        yield service.MqttSink(mqtt, options.mqtt_snapshots)
 
 
-def _saver(
-    path: str, source: str, replace: bool, opened: Source, cleanup: ExitStack
-) -> Callable[[Frame, Sequence[Sighting]], None]:
-    from rankeye_tools.media.annotation import annotate
-    from rankeye_tools.media.writers import open_writer
-
-    source = re.sub("^(virtual:)+", "", "/dev/stdin" if source == "-" else source)
-    if os.path.exists(path) and os.path.exists(source):
-        inside = os.path.realpath(path).startswith(os.path.join(os.path.realpath(source), ""))
-        if inside or os.path.samefile(path, source):
-            raise ValueError(f"{path}: saving here would write over the source; choose another name")
-    writer = open_writer(path, replace, from_files=not (opened.live or opened.piped))
-    cleanup.callback(writer.close)
-    return lambda frame, sightings: writer.write(annotate(frame, sightings), frame)
+def _area(text: str) -> Box:
+    if not re.fullmatch(r"\s*\d{1,5}\s*(,\s*\d{1,5}\s*){3}", text):
+        raise ArgumentTypeError(f"{text!r} is not left, top, width and height in pixels, such as 0,0,200,150")
+    x, y, width, height = map(int, text.split(","))
+    return x, y, width, height

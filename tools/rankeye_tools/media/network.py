@@ -82,7 +82,7 @@ class NetworkCamera(Source):
 
     def __iter__(self) -> Iterator[Frame]:
         stop = threading.Event()
-        newest = NewestFrames(self, self.origin, self._read(stop))
+        newest = NewestFrames(self, self._read(stop))
         damaged = 0  # frames in a row
         try:
             while damaged < MAX_DAMAGED:

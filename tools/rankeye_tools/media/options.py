@@ -54,8 +54,9 @@ def source_from(
     options: argparse.Namespace,
     report: Report | None = None,
     max_pixels: int = MAX_FRAME_PIXELS,
+    rotated: bool = True,
 ) -> Source:
-    """The source called `name`, opened as the options of `add_source_options` say."""
+    """The source called `name`, opened as `add_source_options` allows. Unless `rotated`, without --rotate."""
     password = read_password(options.camera_password_file, CAMERA_VARIABLE)
     return open_source(
         name,
@@ -64,7 +65,7 @@ def source_from(
         size=options.size,
         format=options.format,
         live=options.live,
-        rotate=options.rotate,
+        rotate=options.rotate if rotated else 0,
         password=password,
     )
 

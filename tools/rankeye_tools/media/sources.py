@@ -112,26 +112,26 @@ class FileSource(Source):
     """A picture, animation, video or recording, reduced to at most `max_pixels`. It may raise SourceError."""
 
     def __init__(self, path: FilePath, max_pixels: int = MAX_FRAME_PIXELS) -> None:
-        self.path = os.fspath(path)
+        self.origin = os.fspath(path)
         self.max_pixels = max_pixels
 
     def __iter__(self) -> Iterator[Frame]:
         try:
             yield from self._decode()
         except OSError as error:
-            raise SourceError(f"{self.path}: {error.strerror or error}") from None
+            raise SourceError(f"{self.origin}: {error.strerror or error}") from None
 
     def _decode(self) -> Iterator[Frame]:
-        suffix = suffix_of(self.path)
-        with open(self.path, "rb") as file:
+        suffix = suffix_of(self.origin)
+        with open(self.origin, "rb") as file:
             if not file.seekable():  # Pillow would read it to its end, which may never come
-                raise SourceError(f"{self.path}: a pipe or device, where a file was expected")
+                raise SourceError(f"{self.origin}: a pipe or device, where a file was expected")
             empty = not file.peek(1)
-            if frame := plain_pgm(file, self.path, self.max_pixels):  # a board has no Pillow
+            if frame := plain_pgm(file, self.origin, self.max_pixels):  # a board has no Pillow
                 yield frame
                 return
             if file.peek().startswith(WIRE) or suffix == RECORDING_SUFFIX or is_plain_y4m(file.peek()):
-                pipe = PipeSource(self.path)
+                pipe = PipeSource(self.origin)
                 for frame in pipe:
                     self.dropped = pipe.dropped
                     yield frame
@@ -139,33 +139,33 @@ class FileSource(Source):
             if not empty:
                 from rankeye_tools.media import pictures
 
-                if suffix not in MJPEG_SUFFIXES and (picture := pictures.open_picture(file, self.path)):
-                    yield from pictures.frames(picture, self.path, self.max_pixels)
+                if suffix not in MJPEG_SUFFIXES and (picture := pictures.open_picture(file, self.origin)):
+                    yield from pictures.frames(picture, self.origin, self.max_pixels)
                     return
                 from rankeye_tools.media import video
 
                 if clip := video.open_video(file):
-                    yield from video.frames(clip, self.path, self.max_pixels)
+                    yield from video.frames(clip, self.origin, self.max_pixels)
                     return
         if suffix in MEDIA_SUFFIXES:
             cause = (
                 "the file is empty" if empty else "damaged, or not the picture or video that its name says"
             )
-            raise SourceError(f"{self.path}: {cause}")
-        raise NotMediaError(f"{self.path}: not a picture or video that rankeye can read")
+            raise SourceError(f"{self.origin}: {cause}")
+        raise NotMediaError(f"{self.origin}: not a picture or video that rankeye can read")
 
 
 class FolderSource(Source):
     """Every file in and below a folder. An unreadable file's error goes to `report`, or else is raised."""
 
     def __init__(self, path: FilePath, report: Report | None, max_pixels: int) -> None:
-        self.path = os.fspath(path)
+        self.origin = os.fspath(path)
         self.report = report
         self.max_pixels = max_pixels
 
     def __iter__(self) -> Iterator[Frame]:
         found = False
-        for path in list_files(self.path):
+        for path in list_files(self.origin):
             try:
                 for frame in FileSource(path, self.max_pixels):
                     found = True
@@ -175,4 +175,4 @@ class FolderSource(Source):
                     raise
                 self.report(error)
         if not found:
-            raise SourceError(f"{self.path}: the folder holds no readable picture or video")
+            raise SourceError(f"{self.origin}: the folder holds no readable picture or video")

@@ -1,48 +1,55 @@
-"""A source's frames at a bounded rate, across unplugging."""
+"""A source's frames at a bounded rate, through unplugging and plugging in again."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rankeye_sensor import Disconnected, Frame, Source, SourceError
-from rankeye_sensor.pipe import PipeSource
-from rankeye_tools.service.stopping import Stopper
+from rankeye_tools.service.stopping import Stopped, Stopper
 from rankeye_tools.terminal import complain
 
 FIRST_RETRY, LAST_RETRY = 0.1, 2.0  # seconds; the wait doubles from one to the other
 
 
-def feed(source: Source, stopper: Stopper, max_rate: float | None = None) -> Iterator[Frame | None]:
-    """Each frame, and None after each failed try at a source that has gone away.
+def feed(
+    source: Source,
+    stopper: Stopper,
+    max_rate: float | None = None,
+    on_lost: Callable[[SourceError], None] = lambda error: None,
+    patient: bool = False,
+) -> Iterator[Frame | None]:
+    """Each frame, until the source ends or `stopper.stop` is called.
 
-    A device that never gave a frame is an error, as its name may be wrong. A pipe's writer may yet come.
+    After each failed try at a source that has gone away, it calls `on_lost` and yields None. A device that
+    never gave a frame is an error instead, as its name may be wrong, unless we are `patient`.
     """
-    piped = isinstance(source, PipeSource)
     frames = iter(source)
-    begun = False
-    trouble = ""  # the last that was told of, while the source is away
+    may_retry = patient or source.piped  # a pipe's writer may yet come
+    problem = ""  # the last that was reported, while the source is away
     due, retry = 0.0, FIRST_RETRY
     while True:
         try:
+            stopper.sleep(due - time.monotonic())
             with stopper.waiting():
-                if (wait := due - time.monotonic()) > 0:
-                    time.sleep(wait)
                 frame = next(frames, None)
+        except Stopped:
+            return
         except SourceError as error:
-            # A device that returns may be busy or forbidden for a moment, until udev has seen to it.
-            may_pass = isinstance(error, Disconnected) or (trouble and not piped)
-            if not (may_pass and (begun or piped)):
+            # A device that returns may be busy or forbidden for a moment, until udev has set its rights.
+            passing = isinstance(error, Disconnected) or (problem and not source.piped)
+            if not (passing and may_retry):
                 raise
-            if str(error) != trouble:
-                trouble = str(error)
-                complain(f"{trouble}; waiting for it")
+            if str(error) != problem:
+                problem = str(error)
+                complain(f"{problem}; waiting for it")
             frames = iter(source)
             due, retry = time.monotonic() + retry, min(2 * retry, LAST_RETRY)
+            on_lost(error)
             yield None
             continue
         if frame is None:
             return
-        if trouble:
+        if problem:
             complain(f"{frame.origin}: frames are coming again")
-        begun, trouble, retry = True, "", FIRST_RETRY
+        may_retry, problem, retry = True, "", FIRST_RETRY
         due = time.monotonic() + 1 / max_rate if max_rate else 0
         yield frame
