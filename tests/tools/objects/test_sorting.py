@@ -12,7 +12,7 @@ from rankeye_models.objects.models import cutting_model, whole_frame_model
 from rankeye_sensor import Frame, grey_pixels
 from rankeye_tools.drawn.parts import Laid, bench, lay
 from rankeye_tools.service import reloading
-from rankeye_tools.service.portraits import portrait
+from rankeye_tools.service.session import Snapshot
 from rankeye_tools.service.visits import View
 
 EMPTY = bench(grain=8)
@@ -68,7 +68,7 @@ def test_a_strangers_snapshot_enrols_it(cli, events, parts, company, frames):
 
 def test_a_searchs_snapshot_is_the_objects_box():
     model, view = Recognizer.load(f"{KEPT}/searched.rkb"), View(as_frame(EMPTY), (10, 20, 50, 40), True)
-    assert np.array_equal(portrait(model, view, None).pixels, EMPTY[20:60, 10:60])
+    assert np.array_equal(Snapshot(model, view, None).frame.pixels, EMPTY[20:60, 10:60])
 
 
 def test_a_new_bundle_for_another_camera_is_not_taken_up(parts, capsys, monkeypatch):

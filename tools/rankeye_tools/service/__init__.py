@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rankeye_tools.service.mqtt import MqttSettings, MqttSink
-    from rankeye_tools.service.session import Observation, Session, Settings, Sink
+    from rankeye_tools.service.session import Observation, Session, Sink
     from rankeye_tools.service.sinks import JsonSink, SaveSink, TextSink
     from rankeye_tools.service.snapshots import SnapshotSink
+    from rankeye_tools.service.watching import Settings
 
 _MODULE_OF_NAME = {
-    **dict.fromkeys(["Observation", "Session", "Settings", "Sink"], "session"),
+    **dict.fromkeys(["Observation", "Session", "Sink"], "session"),
+    "Settings": "watching",
     **dict.fromkeys(["JsonSink", "SaveSink", "TextSink"], "sinks"),
     **dict.fromkeys(["MqttSettings", "MqttSink"], "mqtt"),
     "SnapshotSink": "snapshots",

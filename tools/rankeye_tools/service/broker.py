@@ -24,7 +24,7 @@ MAX_WAITING = 1000  # events
 MAX_PICTURES = 8  # unsent at once
 # Home Assistant's event entity has the time, to the millisecond, as its state. A trigger on a change of state
 # misses an event that shares a millisecond with the last. So events are spaced, unless many are waiting.
-EVENT_GAP = 0.025  # seconds
+EVENT_GAP = 0.1  # seconds; TCP may hold a small packet back for 40 ms, and deliver it with the next
 BACKLOG = 10  # events
 LINGER = 2.0  # seconds that `close` waits
 

@@ -118,7 +118,7 @@ class MqttSink(Sink):
 
     def on_bundle(self, model: Recognizer) -> None:
         self._absence = absence(model)
-        self._people = set(model.names if self._absence == "nobody" else ())
+        self._people = set(model.names if model.kind == "faces" else ())
         self.device.describe_each("seen", self._people, "last seen", {"device_class": "timestamp"})
 
     def on_frame(self, seen: Observation) -> None:

@@ -8,10 +8,12 @@ from rankeye import Recognizer
 from rankeye_sensor import Frame
 from rankeye_tools.terminal import blaming, complain, counted, describe
 
-SETTLE = 1.0  # seconds for which a bad file must stay the same before it is told of: it may be half copied
+SETTLE = 1.0  # seconds before a bad file is reported, as it may still be being copied
 
 
 class BundleFile:
+    """A bundle's path, and as `model` the last sound bundle that was there."""
+
     def __init__(self, path: str) -> None:
         self.path = path
         self._tried = self._version()
@@ -19,7 +21,10 @@ class BundleFile:
         self._refusal: tuple[float, str] | None = None
 
     def refresh(self, frame: Frame) -> bool:
-        """Whether `model` is now another, which can take this frame. It is cheap enough for every frame."""
+        """Load the file if it has changed, and return whether `model` is now a new one.
+
+        A bundle that is damaged, or cannot take `frame`, is reported and passed over. Call it every frame.
+        """
         version = self._version()
         if version == self._tried:
             if self._refusal and time.monotonic() >= self._refusal[0]:
@@ -39,6 +44,7 @@ class BundleFile:
         return True
 
     def _version(self) -> tuple[int, ...] | None:
+        """A value that changes whenever the file does."""
         try:
             file = os.stat(self.path)
         except OSError:

@@ -9,37 +9,16 @@ from typing import NamedTuple
 
 from rankeye import Recognizer, Sighting
 from rankeye.bundle import FilePath
-from rankeye_sensor import ROTATIONS, Box, Frame, Source, SourceError
+from rankeye_sensor import Frame, Source, SourceError
 from rankeye_tools.media import FolderSource, open_source
 from rankeye_tools.service.feed import feed
 from rankeye_tools.service.reloading import BundleFile
 from rankeye_tools.service.stopping import Stopper
 from rankeye_tools.service.visits import Event, View, Visit, Visits
-from rankeye_tools.service.watching import Watcher
+from rankeye_tools.service.watching import Settings, Watcher
 from rankeye_tools.terminal import blaming
 
 SEQUENCE_RATE = 5  # frames a second, for still pictures that are followed as a clip
-
-
-class Settings(NamedTuple):
-    """How a session looks at its source. Sizes and areas are in pixels of the rotated, full-size picture."""
-
-    min_size: int | None = None  # the width of the smallest face or object to find
-    rotate: int = 0  # degrees clockwise: 0, 90, 180 or 270
-    ignore_areas: Sequence[Box] = ()  # whatever has its centre in one of these is not reported
-    sequence: bool = False  # follow still pictures as the frames of one clip
-    max_fps: float | None = None  # look at no more frames a second than this
-    wait_for_source: bool = False  # keep trying a camera that is absent at the start, rather than fail
-
-    def check(self) -> None:
-        """Raises ValueError for a value that cannot be used."""
-        if self.rotate not in ROTATIONS:
-            raise ValueError(f"rotate must be 0, 90, 180 or 270, not {self.rotate!r}")
-        if self.max_fps is not None and not self.max_fps > 0:
-            raise ValueError(f"max_fps must be above 0, not {self.max_fps!r}")
-        for area in self.ignore_areas:
-            if len(area) != 4 or min(area[:2]) < 0 or min(area[2:]) < 1:
-                raise ValueError(f"an area to ignore is (x, y, width, height) in pixels, not {area!r}")
 
 
 class Observation(NamedTuple):
@@ -58,12 +37,21 @@ class Snapshot:
         self.view, self._model, self._earlier = view, model, earlier
 
     @cached_property
-    def png(self) -> bytes:
-        """A grey picture that `rankeye add` can enrol."""
-        from rankeye_tools.media.grey import as_png
-        from rankeye_tools.service.portraits import portrait
+    def frame(self) -> Frame:
+        """A grey picture from which `rankeye add` enrols this visitor and no other."""
+        view = self.view
+        # A fast part is announced only once it has gone, so it may be in the frame before the view's.
+        for frame in filter(None, (view.frame, self._earlier)):
+            if (pixels := self._model.portrait(frame.pixels, view.box, view.alone)) is not None:
+                height, width = pixels.shape or ()
+                return Frame(pixels, frame.origin, (width, height), frame.time)
+        return view.frame
 
-        return as_png(portrait(self._model, self.view, self._earlier))
+    @cached_property
+    def png(self) -> bytes:
+        from rankeye_tools.media.grey import as_png
+
+        return as_png(self.frame)
 
 
 class Sink:
@@ -122,10 +110,9 @@ class Session:
         self.sinks, self.report = list(sinks), report
         self.model = self._bundle.model
         self.frames = 0  # that have been looked at
-        self.visits = Visits(self.model.namer is not None)
+        self.visits = Visits(self.model.kind == "objects")
         self.stopper = Stopper()  # `with session.stopper:` makes SIGTERM and Ctrl-C wait for the frame's end
-        self._applied = self.settings
-        self._watcher = Watcher(self.model, self.settings.min_size, self.settings.sequence)
+        self._watcher = Watcher(self.model, self.settings)
         self._latest: Observation | None = None
         self._earlier: Frame | None = None
 
@@ -150,9 +137,8 @@ class Session:
     def _look_at(self, frame: Frame) -> None:
         settings, began = self.settings, time.perf_counter()
         frame = frame.rotated(settings.rotate)
-        if settings is not self._applied:
-            self._applied = settings
-            self._watcher.min_size, self._watcher.sequence = settings.min_size, settings.sequence
+        if settings != self._watcher.settings:
+            self._watcher.settings = settings
             self._watcher.forget()
         if self._bundle.refresh(frame):
             self._change_bundle(self._bundle.model)
@@ -165,8 +151,6 @@ class Session:
             if not (self.report and isinstance(self.source, FolderSource)):
                 raise
             return self.report(error)
-        if areas := settings.ignore_areas:
-            sightings = [one for one in sightings if not _is_in(frame.in_original(one.box), areas)]
         seen = Observation(self.frames, frame, sightings, time.perf_counter() - began)
         self._earlier, self._latest = self._latest.frame if self._latest else None, seen
         self.frames += 1
@@ -177,7 +161,7 @@ class Session:
     def _change_bundle(self, model: Recognizer) -> None:
         self._end_visits()
         self.model = self._watcher.model = model
-        self.visits = Visits(model.namer is not None)
+        self.visits = Visits(model.kind == "objects")
         self._watcher.forget()
         self._tell(lambda sink: sink.on_bundle(model))
 
@@ -209,8 +193,3 @@ class Session:
     def _tell(self, call: Callable[[Sink], None]) -> None:
         for sink in self.sinks:
             call(sink)
-
-
-def _is_in(box: Box, areas: Sequence[Box]) -> bool:
-    x, y = box[0] + box[2] // 2, box[1] + box[3] // 2
-    return any(left <= x < left + width and top <= y < top + height for left, top, width, height in areas)
