@@ -19,7 +19,7 @@ from rankeye.integers import clamp
 from rankeye.kernel.kernel_machine import KernelMachine
 from rankeye.kernel.vectors import wide_dot
 from rankeye.locate.locator import Box, Detection, overlap
-from rankeye.sighting import SCORE_UNIT, Sighting
+from rankeye.sighting import SCORE_UNIT, Sighting, plain_name
 from rankeye.stopwatch import lap
 
 # The cosine and sine, in Q12, of a half turn, and of a sixteenth of a turn and its halvings.
@@ -52,7 +52,7 @@ class Classifier:
 
     def __init__(self, top: Section, extractor: Extractor) -> None:
         self.extractor = extractor
-        self.names = top.texts("names")
+        self.names = [plain_name(name) for name in top.texts("names")]
         self.machine: KernelMachine | None = None
         self.whitening: Metric | None = None
         self.gains = vec[i32]()  # Q16; they make the outputs comparable

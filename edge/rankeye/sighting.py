@@ -33,3 +33,12 @@ class Sighting:
 
 def best_first(sightings: list[Sighting]) -> list[Sighting]:
     return sorted(sightings, key=lambda sighting: -sighting.score) if len(sightings) > 1 else sightings
+
+
+def plain_name(name: str) -> str:
+    """A name without surrounding space and in Unicode's composed form, so that equal names compare equal."""
+    if not name.isascii():
+        import unicodedata  # only now, as it costs a board time and memory
+
+        name = unicodedata.normalize("NFC", name)
+    return name.strip() or name

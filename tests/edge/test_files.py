@@ -1,9 +1,11 @@
 import errno
 import os
+from contextlib import nullcontext
 
 import pytest
 
-from rankeye.files import write_atomically
+from rankeye import bundle
+from rankeye.files import check_replacing, write_atomically
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes and links")
 
@@ -109,3 +111,28 @@ def test_errors_name_the_users_path(path):
     with pytest.raises(OSError, match=r"a\.rkb"):
         write_atomically(path, b"new")
     assert list(path.parent.iterdir()) == [path]
+
+
+FACES = {"kind": "recognizer", "names": ["Ann ", "Zoe\u0308"]}
+
+
+@pytest.mark.parametrize(
+    ("old", "kind", "names", "loss"),
+    [
+        (FACES, "faces", ["Ann", "Zo\u00eb", "Bob"], None),
+        (FACES, "faces", ["Zo\u00eb"], "the faces of Ann, which"),
+        (FACES, "objects", ["Ann", "Zo\u00eb"], "the faces of Ann, Zo\u00eb"),
+        (FACES | {"objects": {}}, "tables", [], "the objects Ann"),
+        (FACES | {"names": list("abcdefghijkl")}, "tables", [], "i, j and 2 more"),
+        (FACES | {"names": []}, "tables", [], None),
+        ({"kind": "machine"}, "faces", ["Ann"], "a model of a table"),
+        ({"kind": "machine"}, "tables", [], None),
+        (bundle.MAGIC + b"\x09\0\xc4\0", "tables", [], "a newer rankeye"),
+        (bundle.MAGIC + b"\x01cut", "tables", [], None),
+    ],
+)
+def test_a_bundle_is_replaced_only_at_no_loss_or_when_asked(tmp_path, old, kind, names, loss):
+    (path := tmp_path / "a.rkb").write_bytes(old if isinstance(old, bytes) else bundle.encode(old))
+    check_replacing(path, kind, names, replace=True)
+    with pytest.raises(FileExistsError, match=f"{loss}.*--replace") if loss else nullcontext():
+        check_replacing(path, kind, names)

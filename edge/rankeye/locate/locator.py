@@ -80,6 +80,12 @@ def overlap(a: Box, b: Box) -> i64:
     return (across * down << 8) // i64(min(a[2] * a[3], b[2] * b[3])) if across > 0 and down > 0 else 0
 
 
+def dominant(areas: list[int]) -> int | None:
+    """Which of one or more things is meant: the index of one with four times any other's area, or None."""
+    ranked = sorted(areas, reverse=True)
+    return areas.index(ranked[0]) if len(ranked) == 1 or ranked[0] >= 4 * ranked[1] else None
+
+
 def widened(plane: Plane, box: Box, rim: i64) -> Box:
     """The box with `rim` more pixels on each side, as far as the picture goes."""
     left, top = clamp(box[0] - rim, 0, plane.width - 1), clamp(box[1] - rim, 0, plane.height - 1)
