@@ -13,7 +13,8 @@ SOURCES := $(shell find $(COMPILED_ROOTS) -name '*.py' -o -name '*.[ch]')
 OUTSIDE_TESTS := tests/tools tests/models tests/firmware_iface tests/test_docs.py tests/bundles/test_kept.py \
 	--ignore-glob '*benchmark*' --ignore-glob '*test_papers.py'
 
-.PHONY: demo test lint lock newest floors bench papers face-model armhf arm64 armhf-tests arm64-tests installs guest fuzz clean
+.PHONY: demo test lint lock newest floors bench papers face-model armhf arm64 armhf-tests arm64-tests \
+	instructions installs guest fuzz clean
 
 demo: .venv/compiled
 	$(BIN)/rankeye demo -o out/demo
@@ -55,11 +56,14 @@ face-model: .venv/compiled
 armhf arm64: %: build/%/installed .venv/compiled .venv/extra-dev
 	$(BIN)/python -m pytest tests/arm -k $*
 
-# The runtime's own tests under qemu-user, and a frame's instructions. The machines' tests need a later
-# scikit-learn than Debian's, so only the comparison above covers them.
+# The runtime's own tests under qemu-user. The machines' tests need a later scikit-learn than Debian's,
+# so only the comparison above covers them.
 armhf-tests arm64-tests: %-tests: % build/%/testroot/unpacked
 	$(CROSS) $* tester -m pytest -o addopts=--import-mode=importlib tests/edge --ignore tests/edge/test_machine.py
-	$(BIN)/python -m pytest tests/arm/instructions.py -k $*
+
+# Counts a frame's instructions on each ARM build, and fails if 32 bits have lost their vector instructions.
+instructions: build/armhf/installed build/arm64/installed .venv/compiled
+	$(BIN)/python -m pytest tests/arm/instructions.py
 
 # Installs the last commit from a wheel, an sdist and a git URL, on Python 3.11, 3.12 and 3.13, and uses it.
 installs: .venv/compiled .venv/extra-dev
@@ -118,7 +122,7 @@ build/fuzz/built: setup.py tests/bundles/fuzz_cc.sh $(SOURCES) | .venv/installed
 CROSS := PYTHON=$(BIN)/python tests/arm/cross.sh
 .PRECIOUS: build/%/dependencies build/%/testroot/unpacked
 
-build/%/dependencies: tests/arm/cross.sh pyproject.toml constraints.txt | .venv/installed
+build/%/dependencies: tests/arm/cross.sh pyproject.toml constraints.txt | .venv/extra-dev
 	$(CROSS) $* sysroot
 	$(CROSS) $* dependencies
 	touch $@

@@ -1,7 +1,10 @@
 """Compiles the runtime and the trainer's inner loops with mypyc, and the sensor interface with cffi."""
 
+import copy
 import os
+import re
 import sys
+import sysconfig
 from pathlib import Path
 
 from mypyc.build import mypycify
@@ -17,7 +20,7 @@ TRAINER_LOOPS = [
     "models/rankeye_models/rvm/steps.py",
 ]
 
-# No fused multiply-add, so that floats round alike everywhere. No flag names an instruction set.
+# No fused multiply-add, so that floats round alike everywhere. No flag here names an instruction set.
 # mypyc makes warnings errors, which would let a newer compiler stop an install.
 GCC_FLAGS = ["-ffp-contract=off", "-funroll-loops", "-Wno-error"]
 # These take a quarter off the runtime's size, and cost it no time.
@@ -25,6 +28,29 @@ SIZE_FLAGS = ["-fno-inline-functions", "--param=max-unroll-times=4", "--param=ma
 LINUX_FLAGS = ["-fno-semantic-interposition", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"]
 # Each module is a stub that loads its group's library. These make it 4 kB, where on aarch64 it would be 66.
 STUB_LINK_FLAGS = ["-nostartfiles", "-Wl,-z,norelro,-z,noseparate-code"]
+NEON_FLAGS = ["-march=armv7-a", "-mfpu=neon", "-marm"]
+
+# On a 32-bit target, mypyc follows each index's bounds check with a check that the index fits 32 bits. That
+# cannot fail, since no length is larger. gcc cannot prove so, and does not vectorise a loop with a second way
+# out. The pattern's first line is the end of the bounds check, so no other conversion is touched.
+NEEDLESS_CHECK = re.compile(
+    r"(PyErr_SetNone\(PyExc_IndexError\);\n(?:.*\n){6}CPyL\d+: ;\n(?:.*\n){4}CPyL\d+: ;\n"
+    r" +\w+ = )(\w+) < 2147483648LL(;\n.*\n +\w+ = )\2 >= -2147483648LL"
+)
+
+
+def drop_needless_checks(source: Path) -> None:
+    """Make both of the check's comparisons true in mypyc's C. For 64 bits there is nothing to change."""
+    code, found = NEEDLESS_CHECK.subn(r"\g<1>1\g<3>1", source.read_text("utf-8"))
+    if found:
+        source.write_text(code, "utf-8")
+
+
+def may_have_neon() -> bool:
+    """Whether the target is 32-bit ARM, where most boards have NEON though the baseline lacks it."""
+    is_arm32 = sysconfig.get_config_var("MULTIARCH") == "arm-linux-gnueabihf"
+    return is_arm32 and not sysconfig.get_platform().endswith("armv6l")
+
 
 groups = [(RUNTIME, "rankeye.compiled"), (TRAINER_LOOPS, "rankeye_models.compiled")]
 groups = [(paths, name) for paths, name in groups if paths]
@@ -35,6 +61,9 @@ extensions = mypycify(
     separate=groups,
     debug_level="0",
 )
+libraries = {extension.name: extension for extension in extensions if extension.name.endswith("__mypyc")}
+for library in libraries.values():
+    drop_needless_checks(Path(library.sources[0]))
 if os.name != "nt":
     for extension in extensions:
         extension.extra_compile_args = [*extension.extra_compile_args, *GCC_FLAGS]
@@ -43,7 +72,7 @@ bindings = ["wire"]
 if sys.platform == "linux":
     bindings.append("camera")
     for extension in extensions:
-        if extension.name.endswith("__mypyc"):
+        if extension.name in libraries:
             extension.extra_compile_args += LINUX_FLAGS
             if extension.name.startswith("rankeye."):
                 extension.extra_compile_args += SIZE_FLAGS
@@ -54,6 +83,13 @@ if sys.platform == "linux":
         for extension in extensions:
             extension.extra_compile_args += ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
         os.environ["LDFLAGS"] = f"-s {os.environ.get('LDFLAGS', '')}"
+    if (
+        may_have_neon()
+    ):  # a second copy of the runtime, which rankeye/__init__.py picks if the processor can run it
+        neon = copy.deepcopy(libraries["rankeye.compiled__mypyc"])
+        neon.name = "rankeye.neon.compiled__mypyc"
+        neon.extra_compile_args += NEON_FLAGS
+        extensions.append(neon)
 
 setup(
     packages=[name for root in ROOTS for name in find_packages(root, exclude=["rankeye_lab*"])],

@@ -70,6 +70,7 @@ model = recognizer(cases["bundle"])
 answers = {
     "bits": 8 * struct.calcsize("P"),
     "compiled": not histograms.__file__.endswith(".py"),
+    "neon": "/neon/" in str(sys.modules.get("rankeye.compiled__mypyc")),
     "sightings": [told(model.identify(frame_of(frame))) for frame in cases["frames"]],
     "sensed": [told(model.identify(Events.from_picture(frame_of(frame)))) for frame in cases["frames"][2:4]],
     "followed": followed(model, cases["frames"][:4] + cases["clip"]),

@@ -11,6 +11,7 @@
 #
 # $PYTHON does the building. It needs the build's requirements, and the same minor version as Debian's.
 set -euo pipefail
+shopt -s nullglob
 
 arch=$1 step=$2
 case $arch in
@@ -38,6 +39,9 @@ build_wheels() {
         _PYTHON_HOST_PLATFORM=linux-$machine _PYTHON_SYSCONFIGDATA_NAME=_sysconfigdata__$triplet \
         PYTHONPATH=$out/sysconfig \
         "${pip[@]}" wheel --no-deps --no-build-isolation --no-cache-dir --wheel-dir "$out/wheelhouse" "$@"
+    for wheel in "$out"/wheelhouse/*-linux_armv7l.whl; do
+        "$python" -m wheel tags --remove --platform-tag +linux_armv6l "$wheel" >/dev/null
+    done
 }
 
 # unpack ROOT APT_ARGS: extracts the Debian packages that this apt-get command downloads.
