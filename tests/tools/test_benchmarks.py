@@ -1,5 +1,7 @@
 import csv
 import math
+import os
+import sys
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import SimpleNamespace
@@ -74,6 +76,15 @@ def test_the_manual_has_one_place_for_every_section():
     assert [name for name in harness.SECTIONS if pages.count(f"<!-- /{name} -->") != 1] == []
 
 
+def test_each_section_has_a_process_and_a_failure_stops_no_other(tmp_path, capfd, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    monkeypatch.setitem(harness.SECTIONS, "frames", None)  # only this process would see that
+    assert harness.main(["--data", str(tmp_path), "--only", "rankeye", "frames", "visits"]) == 1
+    out, err = capfd.readouterr()
+    assert out.split() == ["##", "frames", "##", "visits"]
+    assert err.count("frames.csv") == 2 and err.endswith("failed: frames, visits\n")
+
+
 def test_every_section_on_faces_runs_on_drawn_data(tmp_path, capsys, monkeypatch):
     rows = [["file", "person", "role", *"xywh", "sitting"]]
     for name, looks in {**CAST, "plain": Looks(), "stranger": STRANGER}.items():
@@ -103,7 +114,8 @@ def test_every_section_on_faces_runs_on_drawn_data(tmp_path, capsys, monkeypatch
         monkeypatch.delitem(harness.SECTIONS, name)  # these read other data than faces
     monkeypatch.setattr(service, "STARTS", 1)
 
-    assert harness.main(["--data", str(tmp_path), "--only", "rankeye"]) == 0
+    for name in harness.SECTIONS:
+        assert harness.main(["--data", str(tmp_path), "--only", "rankeye", name]) == 0
     out = " ".join(capsys.readouterr().out.split())
     assert all(f"## {name}" in out for name in harness.SECTIONS)
     assert "| Face found | 100.0% |" in out and "4 trials of known people and 1 of strangers" in out

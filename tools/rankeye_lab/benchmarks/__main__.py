@@ -1,5 +1,6 @@
 """Measure rankeye beside its peers, and print the tables as Markdown."""
 
+import subprocess
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -22,6 +23,7 @@ from rankeye_lab.benchmarks import (
 from rankeye_lab.benchmarks.bench import SYSTEMS, Bench
 from rankeye_lab.benchmarks.sections import parser_for, publish
 from rankeye_lab.benchmarks.tables import Table, page_with
+from rankeye_tools.terminal import complain
 
 # A new section needs a function here, and its pair of markers in one of PAGES.
 SECTIONS: dict[str, Callable[[Bench], Iterable[Table]]] = {
@@ -58,12 +60,29 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error("--write needs every system measured in the same run, so it excludes --only")
     if not options.data.is_dir():
         parser.error(f"{options.data}: no such folder; docs/benchmarks.md lists the data that it must hold")
-    bench, names = Bench(options.data, options.only or list(SYSTEMS)), options.sections or SECTIONS
+    names = options.sections or list(SECTIONS)
+    if len(names) > 1:
+        flags = [f"--data={options.data}", *(f"--only={system}" for system in options.only or ())]
+        return measure_apart(names, [*flags, "--write"] if options.write else flags)
+    bench = Bench(options.data, options.only or list(SYSTEMS))
     with threadpool_limits(1):
         status = publish(names, lambda name: SECTIONS[name](bench), PAGES if options.write else None)
     if options.write and "sizes" in names:
         chart.draw(page_with("sizes", PAGES), Path("docs/benchmarks.png"))
     return status
+
+
+def measure_apart(names: Iterable[str], flags: Sequence[str]) -> int:
+    """Run each section in a new process, even after one has failed, and give the exit status.
+
+    A section's data leaves holes all over the C library's heap. The next section's buffers would be scattered
+    among them, which costs rankeye up to a tenth of its time.
+    """
+    command = [sys.executable, "-m", "rankeye_lab.benchmarks", *flags]
+    failed = [name for name in names if subprocess.call([*command, name])]
+    if failed:
+        complain(f"these sections failed: {', '.join(failed)}")
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ from rankeye_lab.benchmarks.systems import Rankeye, System
 
 
 def _peers() -> ModuleType:
-    return import_module("rankeye_lab.benchmarks.peers")  # so that rankeye alone needs no OpenCV
+    """Imported late, so that measuring rankeye alone needs no OpenCV."""
+    return import_module("rankeye_lab.benchmarks.peers")
 
 
 SYSTEMS: dict[str, Callable[[Path], System]] = {
@@ -23,6 +24,8 @@ SYSTEMS: dict[str, Callable[[Path], System]] = {
 
 
 class Bench:
+    """`data` is the folder of data sets, and `chosen` the keys in SYSTEMS of those to measure."""
+
     def __init__(self, data: Path, chosen: Sequence[str]) -> None:
         self.data, self.chosen = data, chosen
 

@@ -10,6 +10,7 @@ COLOURS = ("#1f5fa8", "#9ca3af", "#6b7280", "#c2410c")
 
 
 def draw(page: Path, picture: Path) -> None:
+    """Draw the times in the ROWS of the tables on `page` as bars, and save them to `picture`."""
     lines = [
         [cell.strip() for cell in line.split("|")[1:-1]] for line in page.read_text("utf-8").splitlines()
     ]

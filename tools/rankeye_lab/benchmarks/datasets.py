@@ -18,14 +18,18 @@ GALLERY_SIZE = 4
 
 
 class Shot(NamedTuple):
+    """One frame of a data set, with who is in it and where."""
+
     path: Path
     pixels: Pixels
     person: str
     box: tuple[float, ...]  # x, y, width, height
-    sitting: str
+    sitting: str  # frames that were taken on one occasion share this
 
 
 class FaceSet(NamedTuple):
+    """A data set, split into the frames to enrol from and the probes to test on."""
+
     name: str
     enrolment: list[Shot]
     probes: list[Shot]
@@ -45,6 +49,7 @@ class FaceSet(NamedTuple):
         return [self.gallery(names[n : n + GALLERY_SIZE]) for n in range(0, len(names), GALLERY_SIZE)]
 
     def gallery(self, names: Iterable[str]) -> People:
+        """The enrolment frames of these people."""
         return {name: [shot.pixels for shot in self.enrolment if shot.person == name] for name in names}
 
 

@@ -13,6 +13,8 @@ from rankeye_tools.terminal import complain, describe
 def parser_for(
     package: str, description: str, sections: Collection[str], pages: str
 ) -> argparse.ArgumentParser:
+    """The parser of `python -m rankeye_lab.PACKAGE`. `pages` is what its --write changes."""
+
     def section(name: str) -> str:
         if name not in sections:
             raise argparse.ArgumentTypeError(f"no section is called {name}")

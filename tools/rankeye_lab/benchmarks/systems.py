@@ -12,6 +12,8 @@ MIN_SIZE = 48  # the narrowest face that every system must look for, in pixels
 
 
 class Model(NamedTuple):
+    """What a system has learnt, ready to answer."""
+
     identify: Callable[[Pixels], Sequence[Answer]]
     size: Callable[[], int]  # bytes in the files that a board would need
 
@@ -24,10 +26,12 @@ class System(Protocol):
 
 
 def recognizer_of(people: People) -> Recognizer:
+    """These people, enrolled with default settings."""
     return loaded(enrol(people))
 
 
 def loaded(data: bytes) -> Recognizer:
+    """A bundle's bytes as a Recognizer."""
     return Recognizer(bundle.decode(data, "the benchmark's bundle"))
 
 

@@ -7,6 +7,8 @@ from rankeye.files import write_atomically
 
 
 class Table:
+    """One table of results. `title` heads the column of labels, and `note` goes below."""
+
     def __init__(self, title: str, columns: Iterable[str], note: str = "") -> None:
         self.rows = [[title, *columns]]
         self.note = note

@@ -22,6 +22,7 @@ Input = TypeVar("Input")
 
 
 def require_compiled() -> None:
+    """Raise ValueError if any of the runtime would be interpreted, which is hundreds of times slower."""
     for module in pkgutil.walk_packages(rankeye.__path__, "rankeye."):
         spec = find_spec(module.name)
         if not module.ispkg and not (spec and str(spec.origin).endswith(tuple(EXTENSION_SUFFIXES))):
@@ -29,7 +30,10 @@ def require_compiled() -> None:
 
 
 def take_turns(jobs: Sequence[Callable[[Input], object]], inputs: Iterable[Input]) -> list[float]:
-    """Each job's median CPU seconds. All see one input before any sees the next, so they share any noise."""
+    """Each job's median CPU seconds over the inputs.
+
+    All jobs see one input before any sees the next, so that noise from the machine falls on all alike.
+    """
     require_compiled()
     seconds: list[list[float]] = [[] for _ in jobs]
     for item in inputs:
@@ -62,6 +66,7 @@ def compared(seconds: Sequence[float]) -> list[str]:
 
 
 def duration(seconds: float) -> str:
+    """Seconds as text, to three digits."""
     return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.2f} s"
 
 

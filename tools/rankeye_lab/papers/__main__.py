@@ -6,14 +6,14 @@ from pathlib import Path
 
 from rankeye_lab.benchmarks.sections import parser_for, publish
 from rankeye_lab.benchmarks.tables import Table
-from rankeye_lab.papers import clusters, digits, faces, lecture, tipping, toys
-from rankeye_lab.papers.study import Picture
+from rankeye_lab.papers import clusters, digits, faces, lecture, open_set, tipping
+from rankeye_lab.papers.plotting import Plot
 
 # A section takes the data's folder. One that yields tables needs its pair of markers in the page.
-SECTIONS: dict[str, Callable[[Path], Iterable[Table | Picture]]] = {
-    "chapter-4": toys.chapter_4,
-    "chapter-6": toys.chapter_6,
-    "chapter-7": clusters.toys,
+SECTIONS: dict[str, Callable[[Path], Iterable[Table | Plot]]] = {
+    "chapter-4": open_set.chapter_4,
+    "chapter-6": open_set.chapter_6,
+    "chapter-7": clusters.in_the_plane,
     "lecture": lecture.examples,
     "sinc": tipping.sinc,
     "chapters-8-9": faces.figures,

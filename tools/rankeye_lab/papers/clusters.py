@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from rankeye_lab.benchmarks.table_data import THESIS_GAMMA, Split, thesis_digits
 from rankeye_lab.benchmarks.tables import Table
-from rankeye_lab.papers.study import Picture, draw_arrows, draw_levels, from_boxes, panels, ring
+from rankeye_lab.papers.plotting import Plot, draw_arrows, draw_levels, from_boxes, panels, ring
 from rankeye_models import SwapClustering, TwoStepClustering
 from rankeye_models.kernels import Floats
 
@@ -20,11 +20,12 @@ REACH = 1.6
 DRAWS = 20
 
 
-def toys(data: Path) -> Iterator[Picture]:
+def in_the_plane(data: Path) -> Iterator[Plot]:
+    """Figures 7.1 to 7.3."""
     x, _ = from_boxes(BOXES, 10, np.random.default_rng(0))
     figure, (one,) = panels("One vector and margin")
     _draw(one, SwapClustering(1, 0.25, kernel="linear"), x)
-    yield Picture("thesis-7.1", figure, synthetic=True)
+    yield Plot("thesis-7.1", figure, synthetic=True)
 
     figure, (sources, linear, gaussian) = panels("Four sources", "Linear kernel", "Gaussian kernel")
     for left, bottom, right, top in BOXES:
@@ -32,12 +33,12 @@ def toys(data: Path) -> Iterator[Picture]:
     sources.set(xlim=(-REACH, REACH), ylim=(-REACH, REACH), aspect="equal")
     _draw(linear, TwoStepClustering(3, 0.2, kernel="linear", nu=0.3), x)
     _draw(gaussian, TwoStepClustering(3, 0.2, gamma=1.5, nu=0.3, centre=False), x)
-    yield Picture("thesis-7.2", figure, synthetic=True)
+    yield Plot("thesis-7.2", figure, synthetic=True)
 
     figure, (linear, gaussian) = panels("Linear kernel", "Gaussian kernel")
     _draw(linear, SwapClustering(3, 0.2, 1, "linear"), x)
     _draw(gaussian, SwapClustering(3, 0.2, 1, gamma=1.5), x)
-    yield Picture("thesis-7.3", figure, synthetic=True)
+    yield Plot("thesis-7.3", figure, synthetic=True)
 
 
 def _draw(axes: Axes, model: SwapClustering | TwoStepClustering, x: Floats) -> None:
@@ -50,7 +51,8 @@ def _draw(axes: Axes, model: SwapClustering | TwoStepClustering, x: Floats) -> N
         draw_arrows(axes, vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
-def digits(data: Path) -> Iterator[Table | Picture]:
+def digits(data: Path) -> Iterator[Table | Plot]:
+    """Figures 7.4 and 7.5, and how often they come out as in the thesis."""
     task = thesis_digits(data)
     draws = [_hundred_each(task, np.random.default_rng(seed)) for seed in range(DRAWS)]
     settings = {
@@ -69,11 +71,12 @@ def digits(data: Path) -> Iterator[Table | Picture]:
         shown.append(models[0])
     yield table
     vectors = np.array([model.dual_coef_ @ model.support_vectors_ for model in shown[:2]])
-    yield Picture("thesis-7.4", _tiles(vectors / np.abs(vectors).max(axis=2, keepdims=True)))
-    yield Picture("thesis-7.5", _tiles(16 * draws[0].x[shown[2].members_]))
+    yield Plot("thesis-7.4", _tiles(vectors / np.abs(vectors).max(axis=2, keepdims=True)))
+    yield Plot("thesis-7.5", _tiles(16 * draws[0].x[shown[2].members_]))
 
 
 def _hundred_each(task: Split, random: np.random.Generator) -> Split:
+    """A random hundred of each of the digits 0, 1 and 2."""
     rows = [random.choice(np.flatnonzero(task.y == digit), 100, replace=False) for digit in range(3)]
     return task.trained_on(np.concatenate(rows))
 

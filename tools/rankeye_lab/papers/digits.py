@@ -8,7 +8,7 @@ from sklearn.svm import NuSVC
 
 from rankeye_lab.benchmarks.table_data import THESIS_DIGITS, THESIS_GAMMA, THESIS_NU, Split, thesis_digits
 from rankeye_lab.benchmarks.tables import Table
-from rankeye_lab.papers.study import spread
+from rankeye_lab.papers.plotting import spread
 from rankeye_models import OpenSetSVC
 from rankeye_models.kernels import Floats, Gaussian
 from rankeye_models.svm.open_set import OpenSetSolution, outlier_counts, quantiles, solve_open_set
@@ -22,6 +22,7 @@ Counts = tuple[int, int, int]
 
 
 def batch(data: Path) -> Iterator[Table]:
+    """Tables 5.1 to 5.3."""
     task = thesis_digits(data)
     table = Table("Table 5.1", COLUMNS)
     exact = {}
@@ -56,6 +57,7 @@ def batch(data: Path) -> Iterator[Table]:
 
 
 def online(data: Path) -> Iterator[Table]:
+    """Table 6.1."""
     task = thesis_digits(data)
     members = [np.flatnonzero(task.y == digit) for digit in range(THESIS_DIGITS)]
     table = Table("Table 6.1", COLUMNS)
@@ -82,17 +84,18 @@ def _shuffles(task: Split) -> Iterator[Split]:
 
 
 def _counts(model: OpenSetSVC, task: Split) -> Counts:
+    """False accepts, false rejects and the number of vectors."""
     return *_errors(model.class_decisions(task.test_x), task), len(model.dual_coef_)
 
 
 def _errors(decisions: Floats, task: Split) -> tuple[int, int]:
-    """Pairs of an example and a wrong class that accepts it; and examples that their own class rejects."""
+    """False accepts and false rejects. An example is a false accept for each wrong class that takes it."""
     own = task.test_y[:, None] == np.arange(THESIS_DIGITS)
     return int(np.sum((decisions > 0) & ~own)), int(np.sum((decisions <= 0) & own))
 
 
 def _one_against_the_rest(task: Split) -> Counts:
-    """Each machine accepts from the ν-quantile of its own class's outputs."""
+    """The counts for six ν-SVMs. Each accepts from the ν-quantile of its own class's outputs up."""
     machines = [
         NuSVC(nu=THESIS_NU, gamma=THESIS_GAMMA, tol=EPSILON).fit(task.x, task.y == digit)
         for digit in range(THESIS_DIGITS)

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from rankeye_lab.papers.study import Picture, draw_levels, draw_points, panels, ring
+from rankeye_lab.papers.plotting import Plot, draw_levels, draw_points, panels, ring
 from rankeye_models import RVR, SVC, SVR
 
 EPSILON = 0.25
 
 
-def examples(data: Path) -> Iterator[Picture]:
+def examples(data: Path) -> Iterator[Plot]:
+    """Hard and soft margins, and two regressions on a noisy sine."""
     random = np.random.default_rng(0)
     figure, row = panels("Hard margin", "Soft margin, C = 3", width=3.5)
     for axes, cost, count, blur in zip(row, (math.inf, 3), (40, 150), (0, 0.45), strict=True):
@@ -22,7 +23,7 @@ def examples(data: Path) -> Iterator[Picture]:
         draw_points(axes, x, classes)
         ring(axes, model.support_vectors_)
         draw_levels(axes, model.expansion().outputs, 2.2, (-1, 0, 1))
-    yield Picture("lecture-svc", figure, synthetic=True)
+    yield Plot("lecture-svc", figure, synthetic=True)
 
     x, grid = np.linspace(0, 1, 25)[:, None], np.linspace(0, 1, 200)[:, None]
     targets = np.sin(2 * np.pi * x[:, 0]) + 0.25 * random.normal(size=len(x))
@@ -35,4 +36,4 @@ def examples(data: Path) -> Iterator[Picture]:
         axes.plot(grid, np.sin(2 * np.pi * grid), color="C2", linestyle="dotted")
         axes.scatter(x, targets, s=12)
         ring(axes, np.column_stack([x, targets])[vectors])
-    yield Picture("lecture-sine", figure, synthetic=True)
+    yield Plot("lecture-sine", figure, synthetic=True)

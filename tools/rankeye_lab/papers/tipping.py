@@ -19,21 +19,23 @@ Score = Callable[[Any, Split], float]
 
 
 def sinc(data: Path) -> Iterator[Table]:
+    """Regression on sin(x)/x, with three kinds of noise."""
     table = Table("sinc: error, vectors", COLUMNS)
     random = np.random.default_rng(0)
     exact = [_sinc(np.zeros(100))]
     uniform = [_sinc(random.uniform(-0.2, 0.2, 100)) for _ in range(DRAWS)]
     normal = [_sinc(random.normal(0, 0.1, 100)) for _ in range(DRAWS)]
     machines = SVR(10, 0.01, "spline", tol=1e-4), RVR("spline", noise=0.01)
-    _add(table, "No noise: largest error", machines, exact, _largest, ("0.0100, 36", "0.0070, 9"))
+    _add_row(table, "No noise: largest error", machines, exact, _largest_error, ("0.0100, 36", "0.0070, 9"))
     machines = _tuned(SVR(kernel="spline"), C=[0.03, 0.1, 0.3], epsilon=[0.1, 0.15, 0.2]), RVR("spline")
-    _add(table, "Uniform noise: RMS", machines, uniform, _rms, ("0.0291, 29", "0.0245, 6"))
+    _add_row(table, "Uniform noise: RMS", machines, uniform, _rms, ("0.0291, 29", "0.0245, 6"))
     machines = _tuned(SVR(gamma=1 / 9), C=[0.3, 1, 3], epsilon=[0.05, 0.1, 0.15]), RVR(gamma=1 / 9)
-    _add(table, "Gaussian noise: RMS", machines, normal, _rms, ("0.378, 45.2", "0.326, 6.7"))
+    _add_row(table, "Gaussian noise: RMS", machines, normal, _rms, ("0.378, 45.2", "0.326, 6.7"))
     yield table
 
 
 def classification(data: Path) -> Iterator[Table]:
+    """Ripley's points and the Pima table."""
     table = Table("Test error, vectors", COLUMNS)
     ripley, random = load_split(data, "ripley"), np.random.default_rng(0)
     subsets = [ripley.trained_on(random.permutation(len(ripley.x))[:100]) for _ in range(DRAWS)]
@@ -43,11 +45,11 @@ def classification(data: Path) -> Iterator[Table]:
         ("Pima", 0.04, [load_split(data, "pima").standardised()], ("20.1%, 109", "19.6%, 4")),
     ]:
         machines = _tuned(SVC(gamma=gamma), C=[0.3, 1, 3, 10, 30]), RVC(gamma=gamma)
-        _add(table, label, machines, splits, _wrong, theirs, ".1%")
+        _add_row(table, label, machines, splits, _error_rate, theirs, ".1%")
     yield table
 
 
-def _add(
+def _add_row(
     table: Table,
     label: str,
     machines: Sequence[Any],
@@ -56,6 +58,7 @@ def _add(
     theirs: Sequence[str],
     style: str = ".4f",
 ) -> None:
+    """Add each machine's mean error and count of vectors over the splits, beside Tipping's in `theirs`."""
     cells = []
     for machine, published in zip(machines, theirs, strict=True):
         fitted = [clone(machine).fit(split.x, split.y) for split in splits]
@@ -76,7 +79,7 @@ def _sinc(noise: Floats) -> Split:
     return Split(x[:, None] + 10, np.sinc(x / np.pi) + noise, grid[:, None] + 10, np.sinc(grid / np.pi))
 
 
-def _largest(model: Any, split: Split) -> float:
+def _largest_error(model: Any, split: Split) -> float:
     return float(np.abs(model.predict(split.test_x) - split.test_y).max())
 
 
@@ -84,5 +87,5 @@ def _rms(model: Any, split: Split) -> float:
     return float(np.sqrt(np.mean((model.predict(split.test_x) - split.test_y) ** 2)))
 
 
-def _wrong(model: Any, split: Split) -> float:
+def _error_rate(model: Any, split: Split) -> float:
     return float(1 - model.score(split.test_x, split.test_y))

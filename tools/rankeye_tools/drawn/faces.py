@@ -1,4 +1,4 @@
-"""A head as a relief and a map of tones, which a lamp then shades.
+"""Draws a head as a depth map and a map of grey tones, which a lamp then shades.
 
 The recogniser reads the directions of local gradients, so two drawn people must differ in shape, not in
 tone alone. Lengths are in eye distances, from the point between the eyes: x to the right, y down.
@@ -12,17 +12,17 @@ from scipy.ndimage import gaussian_filter
 
 Field = NDArray[np.float64]
 
-SAMPLES = 48  # to an eye distance
+SAMPLES = 48  # grid points in one eye distance
 LEFT, TOP = -2.8, -2.2
 _Y, _X = np.mgrid[TOP : 5.4 : 1 / SAMPLES, LEFT : -LEFT : 1 / SAMPLES]
-_SIDE = np.abs(_X)  # what is drawn with it appears on both sides
+_SIDE = np.abs(_X)  # the distance from the midline: what is drawn with it is mirrored
 
 
 @dataclass(frozen=True)
 class Looks:
     """What tells one drawn person from another. The defaults are an average face."""
 
-    seed: int = 0  # of the small bumps and blotches
+    seed: int = 0  # for the small bumps and blotches
     skin: float = 0.72  # tones run from 0, black, to 1
     hair: float = 0.16
     shirt: float = 0.35
@@ -51,7 +51,7 @@ class Looks:
 
 
 class Face:
-    """A head and shoulders seen from the front, on a grid of SAMPLES to an eye distance."""
+    """A head and shoulders seen from the front, as grids of `depth`, `tone` and `cover` (opacity)."""
 
     def __init__(self, looks: Looks) -> None:
         self.looks = looks
@@ -88,24 +88,28 @@ def _inside(radius: Field, edge: float = 0.03) -> Field:
 
 
 def _oval(x: float, y: float | Field, half_width: float, half_height: float | Field) -> Field:
+    """The distance from (±x, y), in units that make it 1 on an ellipse with these half axes."""
     return np.hypot((_SIDE - x) / half_width, (_Y - y) / half_height)
 
 
 def _blob(x: float, y: float | Field, half_width: float, half_height: float | Field) -> Field:
+    """A Gaussian bump of height 1 at (±x, y)."""
     return np.exp(-(_oval(x, y, half_width, half_height) ** 2))
 
 
 def _paint(under: Field, over: Field | float, cover: Field) -> Field:
+    """Blend `over` onto `under`, wholly where `cover` is 1."""
     return under + (over - under) * np.minimum(cover, 1)
 
 
 def _mottle(random: np.random.Generator, across: float, down: float = 0) -> Field:
-    """Smooth noise of unit spread."""
+    """Noise of deviation 1, blurred by these lengths."""
     noise = gaussian_filter(random.normal(size=_X.shape), ((down or across) * SAMPLES, across * SAMPLES))
     return noise / noise.std()
 
 
 def _head_radius(looks: Looks) -> Field:
+    """A distance from the head's centre that is 1 on its outline."""
     below = _Y > 0.2
     power = np.where(below, looks.jaw, 2.3)
     height = np.abs(_Y - 0.2) / np.where(below, looks.chin - 0.2, 1.85)
@@ -113,6 +117,7 @@ def _head_radius(looks: Looks) -> Field:
 
 
 def _relief(looks: Looks, radius: Field) -> Field:
+    """How far each point of the face stands out towards the camera."""
     nose, mouth = looks.nose_length, looks.mouth_height
     along_nose = np.clip((_Y + 0.15) / nose, 0, 1)
     ridge = np.exp(-((_SIDE / (0.11 + 0.25 * looks.nose_width * along_nose)) ** 2))
@@ -185,7 +190,7 @@ def _hair(looks: Looks) -> Field:
 
 
 def _body(looks: Looks, strands: Field) -> tuple[Field, Field]:
-    """The cover and tone of all that lies behind the face: long hair, ears, neck and shirt."""
+    """The opacity and tone of all that lies behind the face: long hair, ears, neck and shirt."""
     mane = _inside(_oval(0, (looks.hair_length - 1.7) / 2, looks.width + 0.35, (looks.hair_length + 1.7) / 2))
     mane *= looks.hair_length > 0
     ears = _inside(_oval(looks.width, 0.3, 0.15, 0.36), 0.2) * (1 - mane)

@@ -22,7 +22,7 @@ class Laid(NamedTuple):
 
 
 def drawing(part: str) -> Image.Image:
-    """Grey and opacity. A name that is no known part is printed on a label."""
+    """A part as a picture of grey and opacity. Any name but those below is drawn as a printed label."""
     image = Image.new("LA", (SIDE, SIDE))
     draw, hole = ImageDraw.Draw(image), (0, 0)
     if part == "washer":
@@ -58,7 +58,7 @@ def drawing(part: str) -> Image.Image:
 
 
 def bench(width: int = 320, height: int = 240, grain: float = 0) -> Pixels:
-    """A dark surface, lit from one side, with a texture of that many grey levels."""
+    """An empty workbench: dark, lit from one side, with a texture whose deviation is `grain` grey levels."""
     specks = np.random.default_rng(1).integers(256, size=(height, width), dtype=np.uint8)
     texture = np.asarray(Image.fromarray(specks).filter(ImageFilter.GaussianBlur(3)), float)
     levels = np.linspace(45, 65, width) + grain * (texture - texture.mean()) / texture.std()
@@ -66,6 +66,7 @@ def bench(width: int = 320, height: int = 240, grain: float = 0) -> Pixels:
 
 
 def lay(surface: Pixels, parts: Sequence[Laid], light: float = 1, noise: float = 0, seed: int = 0) -> Pixels:
+    """A frame of `parts` on `surface`, times `light`, with noise whose deviation is `noise` grey levels."""
     image = Image.fromarray(surface).copy()
     for part, x, y, size, angle in parts:
         turned = drawing(part).convert("La").rotate(angle, Image.Resampling.BILINEAR, expand=True)

@@ -1,4 +1,4 @@
-"""Limits on what is measured, from the command line or a TOML file."""
+"""Limits on time and memory for `rankeye bench`, from the command line or a TOML file."""
 
 import re
 import tomllib
@@ -13,6 +13,8 @@ MEGABYTES = {"kb": 1e-3, "mb": 1.0, "gb": 1e3}
 
 
 class Budget(NamedTuple):
+    """The most that one measured figure may be."""
+
     figure: str  # "memory", "startup", or a stage and a statistic: "detect.p99"
     limit: float  # in `unit`
 
@@ -34,7 +36,7 @@ def parse(text: str) -> list[Budget]:
 
 
 def broken(budgets: list[Budget], figures: Mapping[str, float]) -> Iterator[str]:
-    """A line for each budget that the figures exceed."""
+    """A message for each budget that is exceeded or was not measured. `figures` are in each budget's unit."""
     for budget in budgets:
         if budget.figure not in figures:
             known = ", ".join(dict.fromkeys(figure.partition(".")[0] for figure in figures))
@@ -45,6 +47,7 @@ def broken(budgets: list[Budget], figures: Mapping[str, float]) -> Iterator[str]
 
 
 def _flat(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, object]]:
+    """Each value in nested TOML tables, with its dotted key."""
     for key, value in table.items():
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{key}.")
@@ -53,6 +56,7 @@ def _flat(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, object]]
 
 
 def _budget(figure: str, limit: object) -> Budget:
+    """A budget from a figure's name and a limit such as "5ms". A stage alone means its 99th percentile."""
     if figure not in ("memory", "startup"):
         stage, _, statistic = figure.partition(".")
         if (statistic or "p99") not in STATISTICS:

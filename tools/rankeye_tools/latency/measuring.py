@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 from rankeye.stopwatch import STOPWATCH
 
 STAGES = ("frame", "motion", "follow", "detect", "align", "describe", "scale", "decide", "answer")
-WARM_UP = 3
-STARTS = 5
+WARM_UP = 3  # runs that are not timed
+STARTS = 5  # new processes that are timed
 
-# What a user's program does, and no more. Linux's getrusage would report this process's peak instead.
+# The least that a user's program would do. Its peak memory is read from /proc, because on Linux getrusage
+# carries the parent's peak over into the child.
 FIRST_ANSWER = """
 import marshal, os, sys, rankeye
 given = marshal.load(sys.stdin.buffer)
@@ -31,7 +32,7 @@ if os.path.exists("/proc/self/status"):
 
 
 class Latency(NamedTuple):
-    """In milliseconds on the clock."""
+    """One stage's times, in milliseconds on the clock."""
 
     median: float
     p99: float
@@ -42,7 +43,10 @@ class Latency(NamedTuple):
 def latencies(
     job: Callable[[Any], object], inputs: Sequence[Any], runs: int, seconds: float
 ) -> dict[str, list[int]]:
-    """Each run's nanoseconds by stage, with "total" last. It stops early once `seconds` have passed."""
+    """Run `job` on the inputs, over and over, until `runs` are done or `seconds` have passed.
+
+    Gives each stage's nanoseconds in every run, with "total" last.
+    """
     for item in islice(cycle(inputs), WARM_UP):
         job(item)
     laps, deadline = [], time.monotonic() + seconds
@@ -69,7 +73,11 @@ def summarised(nanoseconds: Sequence[int]) -> Latency:
 def first_answer(
     bundle: str, given: list[float] | tuple[bytes, tuple[int, int], int | None]
 ) -> dict[str, float]:
-    """A new process's median milliseconds to its first answer and, on Linux, its peak resident megabytes."""
+    """Start new processes that load `bundle` and answer once.
+
+    `given` is a table's row, or a frame's pixels, shape and `min_size`. Gives "startup", the median
+    milliseconds to the answer, and on Linux "memory", the peak resident megabytes.
+    """
     times, peak = [], ""
     for _ in range(STARTS):
         start = time.perf_counter()

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from rankeye_lab.papers.study import (
-    Picture,
+from rankeye_lab.papers.plotting import (
+    Plot,
     draw_arrows,
     draw_levels,
     draw_points,
@@ -23,10 +23,11 @@ BOXES = [(-1.1, 0.0, -0.3, 1.0), (0.2, 0.2, 1.1, 0.9), (-0.6, -1.1, 0.7, -0.4)]
 REACH = 1.5
 
 
-def chapter_4(data: Path) -> Iterator[Picture]:
+def chapter_4(data: Path) -> Iterator[Plot]:
+    """Figures 4.1 to 4.4."""
     x, classes = from_boxes(BOXES, 10, np.random.default_rng(0))
-    yield Picture("thesis-4.1", _linear(x, classes), synthetic=True)
-    yield Picture("thesis-4.2-4.3", _quantile(x, classes), synthetic=True)
+    yield Plot("thesis-4.1", _linear_figure(x, classes), synthetic=True)
+    yield Plot("thesis-4.2-4.3", _quantile_figure(x, classes), synthetic=True)
     settings = [(0.4, 1), (0.1, 1), (0.1, 0.5), (0.1, 0)]
     figure, row = panels(*(f"ν = {nu}, γ = {coupling}" for nu, coupling in settings))
     for axes, (nu, coupling) in zip(row, settings, strict=True):
@@ -34,10 +35,10 @@ def chapter_4(data: Path) -> Iterator[Picture]:
         draw_points(axes, x, classes)
         draw_levels(axes, model.class_decisions, REACH)
         ring(axes, model.support_vectors_)
-    yield Picture("thesis-4.4", figure, synthetic=True)
+    yield Plot("thesis-4.4", figure, synthetic=True)
 
 
-def _linear(x: Floats, classes: Indices) -> Figure:
+def _linear_figure(x: Floats, classes: Indices) -> Figure:
     model = OpenSetSVC(0.3, kernel="linear").fit(x, classes)
     vectors = model.support_vectors_.T @ model.expansion().weights
     figure, row = panels("Each class's w", "w less the others' mean", "Nobody accepts the middle")
@@ -51,7 +52,7 @@ def _linear(x: Floats, classes: Indices) -> Figure:
     return figure
 
 
-def _quantile(x: Floats, classes: Indices) -> Figure:
+def _quantile_figure(x: Floats, classes: Indices) -> Figure:
     nu = 0.35
     model = OpenSetSVC(nu, kernel="linear").fit(x, classes)
     margin = model.margins_[0]
@@ -66,8 +67,9 @@ def _quantile(x: Floats, classes: Indices) -> Figure:
     return figure
 
 
-def chapter_6(data: Path) -> Iterator[Picture]:
-    yield Picture("thesis-6.1", _one_step(), synthetic=True)
+def chapter_6(data: Path) -> Iterator[Plot]:
+    """Figures 6.1 and 6.2."""
+    yield Plot("thesis-6.1", _one_step_figure(), synthetic=True)
     random = np.random.default_rng(0)
     figure, (start, end, weights) = panels("The mean of ten points", "After 800 steps", "The multipliers")
     model = OpenSetSVC(0.1, gamma=1.5, learning_rate=0.005)
@@ -78,10 +80,10 @@ def chapter_6(data: Path) -> Iterator[Picture]:
     draw_points(weights, model.support_vectors_, model.support_classes_)
     ring(weights, model.support_vectors_, 4000 * model.dual_coef_)
     weights.set(xlim=(-REACH, REACH), ylim=(-REACH, REACH), aspect="equal")
-    yield Picture("thesis-6.2", figure, synthetic=True)
+    yield Plot("thesis-6.2", figure, synthetic=True)
 
 
-def _one_step() -> Figure:
+def _one_step_figure() -> Figure:
     figure, row = panels("An accepted point widens the margin", "A rejected one turns w", width=3.5)
     for axes, point in zip(row, ([1.2, 0.4], [-0.3, 1.2]), strict=True):
         model = OpenSetSVC(0.4, kernel="linear", learning_rate=0.1)

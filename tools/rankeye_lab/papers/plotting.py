@@ -1,4 +1,4 @@
-"""What the sections share: pictures, made-up data, and drawing in the plane."""
+"""What the experiments share: made-up points in the plane, and drawing them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ Box = tuple[float, float, float, float]  # left, bottom, right, top
 
 
 @dataclass(frozen=True)
-class Picture:
-    """Only a `synthetic` picture, which shows none of the data sets, may go into the manual."""
+class Plot:
+    """A figure and its file's name. Only a `synthetic` one, which shows no data set, goes in the manual."""
 
     name: str
     figure: Figure
@@ -40,7 +40,7 @@ def panels(*titles: str, width: float = 3.0) -> tuple[Figure, list[Axes]]:
 
 
 def from_boxes(boxes: Sequence[Box], count: int, random: np.random.Generator) -> tuple[Floats, Indices]:
-    """`count` points from each box, uniformly and by turns, and the box of each."""
+    """`count` uniform points from each box, taking the boxes in turn, and the index of each point's box."""
     classes = np.arange(count * len(boxes)) % len(boxes)
     corners = np.array(boxes)[classes]
     return random.uniform(corners[:, :2], corners[:, 2:]), classes
@@ -52,6 +52,7 @@ def draw_points(axes: Axes, x: Floats, classes: Indices) -> None:
 
 
 def ring(axes: Axes, x: Floats, sizes: ArrayLike = 70) -> None:
+    """Circle each point."""
     axes.scatter(x[:, 0], x[:, 1], s=sizes, facecolors="none", edgecolors="black", linewidths=0.7)
 
 
@@ -62,7 +63,7 @@ def draw_levels(
     levels: Sequence[float] = (0,),
     colour: str = "black",
 ) -> None:
-    """Where each output equals each level, within `reach` of the origin. Levels other than 0 are dotted."""
+    """Draw the contours of each output at `levels`, within `reach` of the origin. All but 0 are dotted."""
     ticks = np.linspace(-reach, reach, 150)
     values = outputs(np.stack(np.meshgrid(ticks, ticks), axis=-1).reshape(-1, 2))
     styles = ["dotted" if level else "solid" for level in levels]
@@ -73,11 +74,12 @@ def draw_levels(
 
 
 def draw_arrows(axes: Axes, tips: Floats) -> None:
+    """Draw an arrow from the origin to each tip."""
     for c, (x, y) in enumerate(tips):
         axes.annotate("", (x, y), (0, 0), arrowprops={"arrowstyle": "-|>", "color": f"C{c}", "shrinkA": 0})
 
 
 def spread(values: ArrayLike) -> str:
-    """The mean and the standard deviation."""
+    """The mean ± the standard deviation, as text."""
     numbers = np.asarray(values, float)
     return f"{numbers.mean():.0f} ± {numbers.std():.0f}"
