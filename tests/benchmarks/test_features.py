@@ -16,6 +16,8 @@ from rankeye import Machine, Recognizer, bundle
 from rankeye_models import SVC, enrol, export
 from rankeye_models.faces import face_model
 from rankeye_models.gallery.gallery import Gallery
+from rankeye_models.gallery.individual import Individual
+from rankeye_models.gallery.origins import Origin
 from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, photos, room, scene
 
 
@@ -61,10 +63,13 @@ def folder(tmp_path_factory):
 def gallery_of(people):
     """The bearded one, and made-up vectors for the others."""
     gallery = Gallery.read(bundle.decode(enrol({"beard": photos(CAST["beard"], 4)}), "beard"))
+    width = gallery.policy.dimensions
     random = np.random.default_rng(0)
     for number in range(people - 1):
-        views = random.normal(0, 25, gallery.dimensions) + random.normal(0, 20, (10, gallery.dimensions))
-        gallery.add(f"person {number}", np.clip(views, -127, 127).astype(np.int8))
+        views = random.normal(0, 25, width) + random.normal(0, 20, (10, width))
+        gallery.named[f"person {number}"] = Individual(
+            np.clip(views, -127, 127).astype(np.int8), [Origin()] * 10, []
+        )
     return gallery
 
 

@@ -17,8 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 from rankeye import Machine, Recognizer
 from rankeye_models import RVC, RVR, SVC, OpenSetSVC, enrol, export
-from rankeye_models.objects.learning import Learner
-from rankeye_models.objects.models import cutting_model, searching_model, whole_frame_model
+from rankeye_models.gallery.enrolment import enrol_objects
 from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, photos, room, scene
 from rankeye_tools.drawn.parts import Laid, bench, lay
 
@@ -37,19 +36,19 @@ def whole_frame():
         return lay(bench(64, 64), [Laid(part, 32, 32, 50, angle)])
 
     views = {part: [shot(part, -2), shot(part, 2)] for part in PARTS}
-    return Learner(whole_frame_model()).bundle(views), shot("bracket", 0)
+    return enrol_objects(views, whole_frame=True), shot("bracket", 0)
 
 
 def cut_out():
     empty = bench(176, 104)
     views = {part: [lay(empty, [Laid(part, 80, 50, 60, angle)]) for angle in (0, 130)] for part in PARTS}
     frame = lay(empty, [Laid("bracket", 45, 50, 60, 70), Laid("gear", 130, 52, 60)])
-    return Learner(cutting_model(empty)).bundle(views), frame
+    return enrol_objects(views, empty=empty), frame
 
 
 def searched():
     crops = {part: [lay(np.zeros((128, 128), np.uint8), [Laid(part, 64, 64, 116)])] for part in PARTS}
-    return Learner(searching_model(False)).bundle(crops), lay(bench(128, 104), [Laid("bracket", 60, 50, 70)])
+    return enrol_objects(crops), lay(bench(128, 104), [Laid("bracket", 60, 50, 70)])
 
 
 # "faces-2" has the fields that came with format version 2. The other kept bundles are of version 1.

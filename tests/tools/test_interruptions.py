@@ -15,7 +15,7 @@ from rankeye_tools.cli import main
 from rankeye_tools.drawn import CAST, photos
 
 COMMANDS = {
-    "train": "train photos -o out/m.rkb",
+    "train": "train photos -o out/m.rkb --replace",
     "add": "add out/m.rkb beard photos/beard",
     "remove": "remove out/m.rkb beard",
     "fit": "fit table.csv --target kind -o out/m.rkb",
@@ -81,7 +81,7 @@ def test_a_kill_leaves_the_old_file_or_the_new_and_the_next_run_no_draft(cli, ou
 
 
 def test_remove_deletes_the_draft_of_an_add_that_was_killed(cli, out):
-    status_in_child("add out/m.rkb Ann photos/beard", lambda: die_before_call(0))
+    status_in_child("add out/m.rkb Ann photos/beard --replace", lambda: die_before_call(0))
     assert b"Ann" in drafts(out)[0].read_bytes()
     assert "it has no name" in cli("remove", "out/m.rkb", "Ann")[2]
     assert drafts(out) == []

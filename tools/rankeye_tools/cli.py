@@ -22,8 +22,11 @@ COMMANDS = {
     "train": ("train", "learn people or objects from a folder of photos or clips, and write a bundle"),
     "run": ("", "say who is in a picture, a video, a folder or a camera's view"),
     "capture": ("", "save varied, sharp frames of someone, to train on"),
-    "add": ("train", "enrol a person or object in a bundle, or more views of one"),
-    "remove": ("train", "take a person or object out of a bundle"),
+    "add": ("enrol", "enrol a person or object in a bundle, or more views of one"),
+    "remove": ("enrol", "take a person or object out of a bundle, or some of their views"),
+    "rename": ("enrol", "give a person or object in a bundle another name"),
+    "refuse": ("enrol", "enrol a look-alike who must never get a name"),
+    "set": ("enrol", "change a bundle's rate of false accepts"),
     "evaluate": ("train", "measure a bundle on labelled photos, and write a report"),
     "fit": ("train", "learn from a table of sensor readings, and write a bundle"),
     "predict": ("", "answer for each row of a table, or of standard input"),
@@ -33,7 +36,7 @@ COMMANDS = {
     "inspect": ("", "check a bundle, and tell what it holds"),
 }
 # The extras that a board's commands need only for some sources or options.
-EXTRA_OF_MODULE = {"PIL": "media", "pillow_heif": "media", "av": "media", "paho": "mqtt"}
+EXTRA_OF_MODULE = {"PIL": "media", "pillow_heif": "media", "av": "media", "paho": "mqtt", "scipy": "train"}
 
 # What a shell reports for a process that SIGINT or SIGPIPE ended.
 INTERRUPTED = 130
@@ -130,7 +133,8 @@ def _flush(stream: TextIO) -> None:
 def _explain(error: Exception, command: str) -> str:
     if isinstance(error, ModuleNotFoundError) and command in COMMANDS:
         module = (error.name or "").partition(".")[0]
-        if extra := COMMANDS[command][0] or EXTRA_OF_MODULE.get(module):
+        own = COMMANDS[command][0]
+        if extra := own if own == "train" else EXTRA_OF_MODULE.get(module, own):
             return f'this needs the {extra} extra ({module} is missing); run: pip install "rankeye[{extra}]"'
     if isinstance(error, MemoryError):
         return "out of memory"

@@ -14,7 +14,7 @@ from mypy_extensions import i32, i64, u8, u16, u32, u64
 from rankeye.bundle import Section
 from rankeye.image.contrast import COARSE_POLAR, CODES, DIRECTIONS, LEVELS, POLAR, contrast_events
 from rankeye.image.plane import Plane
-from rankeye.image.splines import Spline, b_spline, shares, two_scale
+from rankeye.image.splines import Spline, b_spline, shares
 
 MAX_BINS: Final = 8
 MAX_WEIGHT: Final = 31
@@ -216,13 +216,6 @@ def pool(cells: Cells, spline: Spline, margin: i64) -> Lattice:
 
 def _pooled_down(cells: Cells, spline: Spline, margin: i64) -> vec[u8]:
     return spline.pool(cells.rows, cells.columns * cells.bins * 8, margin)
-
-
-def doubled(lattice: Lattice, degree: i64) -> Lattice:
-    """The lattice of twice the step, for splines of that degree, without going back to the cells (9.24)."""
-    return pool(
-        _transposed(lattice.entries, lattice.columns, lattice.rows, lattice.bins), two_scale(degree), 0
-    )
 
 
 def _transposed(entries: vec[u8], rows: i64, columns: i64, bins: i64) -> Cells:

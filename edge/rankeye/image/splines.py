@@ -1,6 +1,5 @@
 """B-splines as integer tables, and the pooling of rows with them (thesis 8.2)."""
 
-from math import comb
 from typing import Final
 
 from librt.vecs import append, extend, vec
@@ -95,20 +94,6 @@ class Spline:
                     _finish_rows(a, b, c, d, p, q, r, s, sums, out)
             pooled = extend(pooled, out)
         return pooled
-
-
-def two_scale(degree: i64) -> Spline:
-    """The weights by which a B-spline twice as wide is a sum of B-splines (9.24): a row of Pascal's triangle.
-
-    Pooling a lattice's nodes with them gives the lattice of twice the step. Its node n is centred on the old
-    node 2n or, for the quadratic, between that and the next.
-    """
-    spline, order = Spline(1, 2 * PHASES), int(degree) + 1
-    taps = [256 * comb(order, k) >> order for k in range(order + 1)]
-    for phase in range(i64(PHASES)):
-        spline.firsts[phase] = 2 * phase - ((degree + 1) >> 1)
-        spline.weights[phase] = vec[u16](taps + [0] * (-len(taps) & 3))
-    return spline
 
 
 def _add_rows(

@@ -11,13 +11,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rankeye_models.kernels import Gaussian
-from rankeye_models.svm.open_set import couple, solve_open_set
+from rankeye_models.kernels import Gaussian, bands
+from rankeye_models.svm.open_set import (
+    TOLERANCE,
+    couple,
+    outlier_counts,
+    quantiles,
+    solve_class,
+    solve_open_set,
+)
 from rankeye_models.vision.arrays import Floats
 
 Views = NDArray[np.int8]  # one vector of the describer to a row
 
 COUPLING = 0.95  # just short of 1, where two classes with the same views would collapse to nothing
+EXACT_UP_TO = 4096  # views; the exact solver's time and memory grow as their square
+SAMPLE = 2048  # beyond that, so many views stand for the other classes
+PASSES = 2
 
 
 @dataclass(frozen=True)
@@ -34,14 +44,17 @@ class Fit:
         self.kernel = Gaussian(1 / (2 * settings.variance * length**2))
         vectors = np.concatenate(classes)
         labels = np.repeat(np.arange(len(classes)), [len(views) for views in classes])
-        solution = solve_open_set(vectors.astype(float), labels, self.kernel, settings.nu, COUPLING)
-        support = solution.multipliers > 0
-        self.vectors, self.labels = vectors[support], labels[support]
-        self.multipliers = solution.multipliers[support]
+        if len(vectors) <= EXACT_UP_TO:
+            solution = solve_open_set(vectors.astype(float), labels, self.kernel, settings.nu, COUPLING)
+            multipliers, margins = solution.multipliers, solution.margins
+        else:
+            multipliers, margins = solve_by_class(vectors, labels, self.kernel, settings.nu)
+        support = multipliers > 0
+        self.vectors, self.labels, self.multipliers = vectors[support], labels[support], multipliers[support]
         self.unrelated = float(couple(np.full(len(classes), np.exp(-1 / settings.variance)), COUPLING)[0])
         # The output for the enrolled views themselves. The more they differ, the lower it is, and the
         # less of it is owed to a light or a pose that a stranger at the same camera would share.
-        self.own = solution.margins - self.unrelated
+        self.own = margins - self.unrelated
 
     def outputs(self, vectors: Views) -> Floats:
         """(w_c - γ w̄_c)·φ(x) for each row x, with a column for each class."""
@@ -63,6 +76,34 @@ class Fit:
     def _coupled(self, terms: Floats) -> Floats:
         starts = np.flatnonzero(np.diff(self.labels, prepend=-1))
         return couple(np.add.reduceat(terms * self.multipliers, starts, axis=1), COUPLING)
+
+
+def solve_by_class(
+    vectors: Views, labels: NDArray[np.intp], kernel: Gaussian, nu: float
+) -> tuple[Floats, Floats]:
+    """The multipliers and margins of `solve_open_set`, nearly, in time that grows only as the views do.
+
+    A class feels the others only through their mean, w̄. With many classes, that mean hardly depends on any
+    one of them, and a sample estimates it well. So each class is solved alone against the sample, and
+    again once the sample follows the new multipliers. `labels` must be in rising order.
+    """
+    sizes = np.bincount(labels)
+    multipliers, outputs = 1 / sizes[labels], np.zeros(len(labels))
+    for _ in range(PASSES):
+        # Evenly spaced along the multipliers' running sum, so that each view is drawn as often as it counts.
+        drawn = np.searchsorted(multipliers.cumsum(), (np.arange(SAMPLE) + 0.5) * len(sizes) / SAMPLE)
+        sample, push = vectors[drawn].astype(float), np.empty(len(labels))
+        for part in bands(len(labels), SAMPLE):
+            others = labels[part, None] != labels[drawn]
+            push[part] = -COUPLING * np.mean(
+                kernel(vectors[part].astype(float), sample), axis=1, where=others
+            )
+        for own in map(slice, sizes.cumsum() - sizes, sizes.cumsum()):
+            solver, _ = solve_class(
+                vectors[own].astype(float), push[own], kernel, nu, TOLERANCE, 1, lambda *_: None
+            )
+            multipliers[own], outputs[own] = solver.alpha, solver.gradient
+    return multipliers, quantiles(outputs, labels, outlier_counts(nu, sizes))
 
 
 def directions(vectors: NDArray[Any]) -> Floats:

@@ -1,139 +1,237 @@
-"""The enrolled individuals' vectors, and the bundle that names them.
+"""The people or objects of one bundle, and every way to change them. For faces, it needs numpy alone."""
 
-A bundle keeps the vectors, so that changing the gallery is the same fit as training it afresh.
-"""
-
-from dataclasses import dataclass, field
-from typing import NamedTuple, Self
-
-import numpy as np
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from difflib import get_close_matches
+from typing import Any, Self
 
 from rankeye import bundle
-from rankeye.bundle import Section
-from rankeye.describe.describer import Describer
+from rankeye.bundle import BundleError, FilePath, Section
+from rankeye.files import check_replacing, locked, loss_error, write_atomically
 from rankeye.recognizer import Recognizer
-from rankeye.sighting import SCORE_UNIT
-from rankeye_models.gallery.fitting import COUPLING, Fit, MachineSettings, Views
-from rankeye_models.gallery.margins import Margins
-from rankeye_models.gallery.whitening import WhitenedFit, metric_fields
-from rankeye_models.quantise import open_set_section
-from rankeye_models.vision.arrays import Fields, Floats, array_of
+from rankeye.sighting import plain_name
+from rankeye_models.faces import face_model
+from rankeye_models.gallery.bundling import checked_rate, fitted_bundle, read_individuals, read_model
+from rankeye_models.gallery.faces import FacePolicy
+from rankeye_models.gallery.fitting import MachineSettings, Views
+from rankeye_models.gallery.individual import Individual
+from rankeye_models.gallery.origins import Origin, read_origins
+from rankeye_models.gallery.policy import Enrolled, Frames, Note, Policy, unheard
+from rankeye_models.objects.policy import ObjectPolicy
 
 FALSE_ACCEPTS = 0.01
-LOWEST_RATE, HIGHEST_RATE = 1e-6, 0.5
-MAX_CLASSES = 2000
-MAX_VIEWS = 100  # kept of each class
-# The most by which an integer output may differ from the float one, as a share of the highest for own views.
-# Rounding does not shrink with the margin, so the margin would be the wrong measure.
-AGREEMENT = 0.05
-# The keys of a bundle that are not the model.
-FITTED = ("kind", "names", "gains", "machine", "gallery", "whitening", "searches")
+INSIST = "give --replace (replace=True in Python)"
+
+Pictures = Iterable[Any] | Mapping[str, Iterable[Any]]  # one clip's frames, or the frames of each origin
+Stamp = Callable[[str], Origin]  # what to record of a file or camera that gave views
 
 
-class Fitted(NamedTuple):
-    fit: Fit
-    margins: Floats
-    classes: list[Views]  # one vector to a row, as `fit` takes them
-    sections: Fields  # whatever else was learnt
+class MismatchError(ValueError):
+    """The views are clearly of someone other than the name that they were given."""
 
 
-@dataclass
 class Gallery:
-    model: Section  # how to find and describe, and the margins' calibration
-    named: dict[str, Views] = field(default_factory=dict)
-    refused: list[Views] = field(default_factory=list)  # individuals who must never get a name
-    false_accepts: float = FALSE_ACCEPTS
-    settings: MachineSettings = field(default_factory=MachineSettings)
+    """The individuals of one bundle: faces, unless `model` comes from `object_model`.
 
-    def __post_init__(self) -> None:
-        self._configure()
-        if not LOWEST_RATE <= self.false_accepts <= HIGHEST_RATE:
-            limits = f"from {LOWEST_RATE:f} to {HIGHEST_RATE} (0.01 is 1%)"
-            raise ValueError(f"the rate of false accepts must be {limits}, not {self.false_accepts}")
+    `backgrounds` are frames without the objects, for adding to a search that is trained with such frames.
+    """
 
-    def _configure(self) -> None:
-        describer = Describer(self.model.child("describer"))
-        self.dimensions, self.length = int(describer.dimensions), int(describer.length)
-        self.margins = Margins.read(self.model.child("margins"), self.dimensions)
+    def __init__(
+        self,
+        model: Section | None = None,
+        false_accepts: float = FALSE_ACCEPTS,
+        backgrounds: Sequence[Any] = (),
+    ) -> None:
+        self.model = model = model or face_model()
+        if len(backgrounds) and not model.has("objects"):
+            raise ValueError(f"{model.where}: it holds faces, and --backgrounds is for objects")
+        self.policy: Policy = ObjectPolicy(model, backgrounds) if model.has("objects") else FacePolicy(model)
+        self.named: dict[str, Individual] = {}
+        self.refused: list[Individual] = []  # those who must never get a name
+        self.false_accepts = checked_rate(false_accepts)  # the share of strangers' frames that may be named
+        self.settings = MachineSettings()
+
+    # Reading and writing
 
     @classmethod
-    def read(cls, section: Section) -> Self:
-        """The gallery of a trained bundle."""
-        recognizer, kept = Recognizer(section), section.child("gallery")
-        fields = {key: part for key, part in section.fields.items() if key not in FITTED}
-        model = Section(fields, section.where)
-        names, classes, dimensions = (
-            recognizer.names,
-            len(recognizer.classifier.gains),
-            cls(model).dimensions,
-        )
-        counts = np.array(kept.numbers("counts", "H", classes), int)
-        kept.require(bool(counts.all()) and len(set(names)) == len(names), "a class is empty or named twice")
-        vectors = np.array(kept.numbers("vectors", "b", int(counts.sum()) * dimensions), np.int8)
-        views = np.split(vectors.reshape(-1, dimensions), counts.cumsum()[:-1])
-        rate, nu, variance = (kept.value(key, float) for key in ("false_accepts", "nu", "variance"))
-        sound = LOWEST_RATE <= rate <= HIGHEST_RATE and 0 < nu <= 1 and 0.01 <= variance <= 100
-        kept.require(sound, "a setting is out of range")
-        named = dict(zip(names, views, strict=False))
-        return cls(model, named, views[len(names) :], rate, MachineSettings(nu, variance))
+    def load(cls, path: FilePath, backgrounds: Sequence[Any] = ()) -> Self:
+        return cls.read(bundle.read(path), backgrounds)
 
-    def add(self, name: str, views: Views) -> None:
-        """Enrol someone new, or more views of someone known."""
-        self.named[name] = thinned(np.concatenate([self.named.get(name, views[:0]), views]))
+    @classmethod
+    def read(cls, top: Section, backgrounds: Sequence[Any] = ()) -> Self:
+        """The gallery of a trained bundle. Names that an earlier version kept apart by a space are joined."""
+        recognizer, (model, rate, settings) = Recognizer(top), read_model(top)
+        gallery = cls(model, rate, backgrounds)
+        gallery.settings = settings
+        for name, individual in read_individuals(top, recognizer, gallery.policy.dimensions):
+            gallery._put(name, individual)
+        return gallery
 
-    def refuse(self, views: Views) -> None:
-        self.refused.append(thinned(views))
+    @classmethod
+    @contextmanager
+    def editing(cls, path: FilePath, backgrounds: Sequence[Any] = ()) -> Iterator[Self]:
+        """A bundle's gallery, which is fitted again and written back unless the `with` block fails.
+
+        Others who would change that bundle wait meanwhile, so that no change is lost.
+        """
+        bundle.read(path)  # first, so that a wrong name leaves no lock file behind
+        with locked(path):
+            yield (gallery := cls.load(path, backgrounds))
+            gallery._write(path)
+
+    def save(self, path: FilePath, replace: bool = False) -> None:
+        """Write the bundle. If one at `path` holds others, raise FileExistsError unless told to `replace`."""
+        with locked(path):
+            check_replacing(path, self.policy.extractor.kind, self.named, replace)
+            if not replace and (lost := self._refusals_lost(path)):
+                raise loss_error(path, f"it refuses a look-alike from {lost[0].where} ({lost[0].when})")
+            self._write(path)
 
     def bundle(self) -> bytes:
-        """Fit the machine, check its integer form against the float one, and give the bundle's bytes."""
+        """Fit the machine, and give the bundle's bytes."""
         names = sorted(self.named)  # so that the order of enrolment leaves no trace
-        classes = [self.named[name] for name in names] + self.refused
-        if not names or len(classes) > MAX_CLASSES:
-            count = len(classes) if names else 0
-            raise ValueError(f"a bundle holds 1 to {MAX_CLASSES} individuals, not {count}")
-        fit, margins, seen, sections = self._fit(classes)
-        machine = open_set_section(
-            fit.vectors, fit.labels, fit.multipliers, fit.kernel.gamma, COUPLING, margins + fit.unrelated
-        )
-        gains = np.rint(65536 / margins).astype("<i4").tobytes()
-        fields = self.model.fields | sections | {"kind": "recognizer", "names": names, "gains": gains}
-        fields |= {"machine": machine, "gallery": self._fields(classes)}
-        data = bundle.encode({key: fields[key] for key in sorted(fields, key=str)})
-        sample = np.concatenate([views[: max(200 // len(classes), 1)] for views in seen])
-        _check(Recognizer(bundle.decode(data, "the new bundle")), sample, fit, margins)
-        return data
+        everyone = [self.named[name] for name in names] + self.refused
+        return fitted_bundle(self.policy, names, everyone, self.false_accepts, self.settings)
 
-    def _fit(self, classes: list[Views]) -> Fitted:
-        fit = WhitenedFit(classes, self.length, self.settings)
-        sections = {"whitening": metric_fields(fit.matrix, self.length)}
-        return Fitted(fit, self.margins.of(fit, self.false_accepts), classes, sections)
+    def _refusals_lost(self, path: FilePath) -> list[Origin]:
+        """The origins of those whom only the bundle at `path` refuses, and whose pictures no file holds."""
+        try:
+            top = bundle.read(path)
+            theirs = read_origins(top)[len(top.texts("names")) :]
+        except (FileNotFoundError, BundleError):
+            return []
+        ours = {origin for one in [*self.refused, *self.named.values()] for origin in one.origins}
+        return [origin for each in theirs for origin in each.views if origin.live and origin not in ours]
 
-    def _fields(self, classes: list[Views]) -> Fields:
-        return {
-            "counts": np.array([len(views) for views in classes], "<u2").tobytes(),
-            "vectors": np.concatenate(classes).tobytes(),
-            "false_accepts": float(self.false_accepts),
-            "nu": float(self.settings.nu),
-            "variance": float(self.settings.variance),
-        }
+    def _write(self, path: FilePath) -> None:
+        try:
+            data = self.bundle()
+        except ValueError as error:
+            raise ValueError(f"{os.fspath(path)}: not written: {error}") from error
+        write_atomically(path, data, private=True)
+
+    # Adding, from frames
+
+    def add(
+        self,
+        name: str,
+        pictures: Pictures,
+        origin: str = "Python",
+        note: Note = unheard,
+        replace: bool = False,
+    ) -> int:
+        """Enrol someone new, or more views of someone known, and give the count of views taken.
+
+        Raises MismatchError if they are clearly of someone else, unless `replace` insists.
+        """
+        found = self._learn_usable(pictures, origin, as_name(name), note)
+        return len(self.add_views(name, found, Origin.now, note, replace).views)
+
+    def refuse(self, pictures: Pictures, origin: str = "Python", note: Note = unheard) -> None:
+        """Enrol someone who must never get a name, such as a look-alike."""
+        self.refuse_views(self._learn_usable(pictures, origin, None, note), Origin.now, note)
+
+    def _learn_usable(self, pictures: Pictures, origin: str, name: str | None, note: Note) -> Enrolled:
+        clips = pictures if isinstance(pictures, Mapping) else {origin: pictures}
+        found = self.learn(((where, frame) for where, clip in clips.items() for frame in clip), name, note)
+        if not len(found.views):
+            raise ValueError(f"{name or origin}: no frame has a usable {self.policy.noun}")
+        return found
+
+    # Adding in two steps, so that the slow one need not hold the bundle's lock
+
+    def learn(self, frames: Frames, name: str | None, note: Note = unheard) -> Enrolled:
+        """One individual's views, from pairs of an origin and a frame. The gallery does not change."""
+        return self.policy.learn(frames, self.named[name].views if name in self.named else None, note)
+
+    def add_views(
+        self, name: str, found: Enrolled, stamp: Stamp, note: Note = unheard, replace: bool = False
+    ) -> Enrolled:
+        """As `add`, for what `learn` gave. It returns what was used."""
+        name, known = as_name(name), self._views()
+        if not replace:
+            found = self.policy.review({name: found}, known, note)[name]
+            if not len(found.views):
+                raise MismatchError(f"no view of {name} is left; if the name is right, {INSIST}")
+            if problem := self.policy.mismatch(name, found, known):
+                raise MismatchError(f"{problem}; if the name is right, {INSIST}")
+        self._enter({name: found}, stamp, note)
+        return found
+
+    def add_everyone(
+        self, found: Mapping[str, Enrolled], stamp: Stamp, note: Note = unheard
+    ) -> dict[str, Enrolled]:
+        """Enrol what `learn` gave for each name, less the misfiled files, and return what was used."""
+        used = self.policy.review(found, self._views(), note)
+        self._enter(used, stamp, note)
+        return used
+
+    def refuse_views(self, found: Enrolled, stamp: Stamp, note: Note = unheard) -> None:
+        """As `refuse`, for what `learn` gave."""
+        self._put(None, Individual.of(found, stamp))
+        if self.named and (name := self.policy.twin(found.views, self._views())):
+            doubt = f"this stranger looks like {name}, who may be refused too; is it misfiled?"
+            note(found.origins[0], doubt)
+
+    def _enter(self, found: Mapping[str, Enrolled], stamp: Stamp, note: Note) -> None:
+        for name, enrolled in found.items():
+            self._put(name, Individual.of(enrolled, stamp))
+        for doubt in self.policy.doubts(found, self._views()) if found else ():
+            note(*doubt)
+
+    def _put(self, name: str | None, individual: Individual) -> None:
+        if name is None:
+            self.refused.append(Individual.joined(individual))
+        else:
+            earlier = [self.named[name]] if name in self.named else []
+            self.named[name] = Individual.joined(*earlier, individual)
+
+    def _views(self) -> dict[str, Views]:
+        return {name: individual.views for name, individual in self.named.items()}
+
+    # Taking out and renaming
+
+    def find(self, name: str) -> str:
+        """The name as it is kept. Raises ValueError, with the nearest name, if there is none such."""
+        if (name := plain_name(name)) not in self.named:
+            close = get_close_matches(name, self.named, 1)
+            hint = f"did you mean {close[0]!r}?" if close else "rankeye inspect lists the names"
+            raise ValueError(f"{self.model.where}: it has no name {name!r}; {hint}")
+        return name
+
+    def remove(self, name: str, refuse: bool = False) -> None:
+        """Take someone out, leaving nothing of them. With `refuse`, their vectors stay, without a name."""
+        individual = self.named.pop(self.find(name))
+        if refuse:
+            self.refused.append(individual)
+
+    def remove_views(self, name: str | None, origins: Iterable[Origin | str]) -> int:
+        """Take out the views from these origins or places, and give their count.
+
+        They are one name's or, with None, those of the refused. Whoever is left with no view is removed.
+        """
+        unwanted, name = set(origins), None if name is None else self.find(name)
+        before = self.refused if name is None else [self.named[name]]
+        left = [rest for one in before if (rest := one.without(unwanted)).origins]
+        if name is None:
+            self.refused = left
+        elif left:
+            self.named[name] = left[0]
+        else:
+            del self.named[name]
+        return sum(len(one.origins) for one in before) - sum(len(one.origins) for one in left)
+
+    def rename(self, old: str, new: str, replace: bool = False) -> None:
+        """Give someone another name. If it is taken, `replace` joins the two as one."""
+        old, new = self.find(old), as_name(new)
+        if new != old and new in self.named and not replace:
+            raise ValueError(f"{self.model.where}: it already has the name {new!r}; to join them, {INSIST}")
+        self._put(new, self.named.pop(old))
 
 
-def thinned(views: Views) -> Views:
-    """The distinct views in sorted order or, of too many, those that cover the rest best."""
-    views = np.unique(views, axis=0)
-    if len(views) <= MAX_VIEWS:
-        return views
-    points = views.astype(np.float32)
-    squares = np.einsum("ij,ij->i", points, points)
-    chosen, distances = [int(np.argmax(points @ points.mean(axis=0)))], np.full(len(views), np.inf)
-    while len(chosen) < MAX_VIEWS:
-        distances = np.minimum(distances, squares + squares[chosen[-1]] - 2 * points @ points[chosen[-1]])
-        chosen.append(int(distances.argmax()))
-    return views[sorted(chosen)]
-
-
-def _check(recognizer: Recognizer, sample: Views, fit: Fit, margins: Floats) -> None:
-    scores = np.array([array_of(recognizer.classifier.scores(vector)) for vector in sample.astype(np.int16)])
-    gaps = np.abs((scores / SCORE_UNIT + 1) * margins - fit.outputs(sample))
-    if not (gap := (gaps / np.maximum(margins, fit.own.max())).max()) <= AGREEMENT:
-        raise ValueError(f"the integer model's outputs differ from the float model's by {gap:.1%}")
+def as_name(text: str) -> str:
+    """`text` as a bundle keeps it. Raises ValueError if it cannot be a name."""
+    if not text.strip() or any("\ud800" <= letter <= "\udfff" for letter in text):
+        raise ValueError(f"{text!r} cannot be a name: it is blank, or not valid UTF-8")
+    return plain_name(text)

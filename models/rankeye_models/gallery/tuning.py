@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rankeye_models.gallery.fitting import MachineSettings, Views
-from rankeye_models.gallery.gallery import Gallery, thinned
-from rankeye_models.gallery.review import Enrolled
-from rankeye_models.gallery.whitening import WhitenedFit
+from rankeye_models.gallery.gallery import Gallery
+from rankeye_models.gallery.individual import covering
+from rankeye_models.gallery.policy import Enrolled
 
 NUS = (0.05, 0.1, 0.3, 0.6)
 VARIANCES = (0.5, 1.0, 2.0, 4.0)
@@ -54,8 +54,8 @@ def _splits(individuals: Sequence[Enrolled]) -> Iterator[_Split]:
             else:
                 parts = min(SPLITS, len(files))
                 held, label = (file_of * parts // len(files) == turn % parts) & (parts > 1), len(classes)
-                classes.append(thinned(views[~held]))
-            probes.append(thinned(views[held]))
+                classes.append(views[~held][covering(views[~held])])
+            probes.append(views[held][covering(views[held])])
             truth += [label] * len(probes[-1])
         yield _Split(classes, np.concatenate(probes), truth)
 
@@ -63,8 +63,8 @@ def _splits(individuals: Sequence[Enrolled]) -> Iterator[_Split]:
 def _validate(gallery: Gallery, settings: MachineSettings, splits: Sequence[_Split]) -> Validation:
     answers = []
     for classes, probes, _ in splits:
-        fit = WhitenedFit(classes, gallery.length, settings)
-        scores = fit.outputs(probes) / gallery.margins.of(fit, gallery.false_accepts) - 1
+        fit, margins, *_ = gallery.policy.fit(classes, gallery.false_accepts, settings)
+        scores = fit.outputs(probes) / margins - 1
         answers.append(np.where(scores.max(axis=1) >= 0, scores.argmax(axis=1), -1))
     answer, truth = np.concatenate(answers), np.concatenate([split.truth for split in splits])
     known = truth >= 0

@@ -6,10 +6,9 @@ from typing import Any
 from rankeye.image.plane import Pyramid, plane_of
 from rankeye.image.pose import ONE
 from rankeye.locate.background import reduced
-from rankeye.locate.locator import Detection
+from rankeye.locate.locator import Detection, dominant
 
 GRID = 320  # cells, at most, on its longer side
-DOMINANT = 4  # a part with so many times the area of any other is the one meant
 
 
 def empty_fields(frame: Any) -> dict[str, Any]:
@@ -27,10 +26,6 @@ def empty_fields(frame: Any) -> dict[str, Any]:
 
 
 def subject(detections: list[Detection]) -> Detection | None:
-    """The one that is meant, of one or more, or None if that is unclear."""
-    largest, *others = sorted(detections, key=_area, reverse=True)
-    return None if others and _area(largest) < DOMINANT * _area(others[0]) else largest
-
-
-def _area(detection: Detection) -> int:
-    return detection.box[2] * detection.box[3]
+    """The part that is meant, of one or more, or None if that is unclear."""
+    index = dominant([detection.box[2] * detection.box[3] for detection in detections])
+    return None if index is None else detections[index]

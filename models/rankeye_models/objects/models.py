@@ -26,19 +26,21 @@ ALIGNING = [(PatchLayout(OUTLINE, 20, 24, 24, step=4), 0.0), (PatchLayout(OUTLIN
 SEEN = PatchLayout(Histograms(floor=3, saturation=0.6, reach=0), scale=48, width=48, height=48, step=6)
 
 
-def model_of(patches: list[PatchLayout], objects: Fields) -> Section:
+def object_model(empty: Any = None, whole_frame: bool = False, boosted: bool = False) -> Section:
+    """A model that cuts parts from the `empty` scene's frame, or takes the `whole_frame`, or else searches.
+
+    A search is `boosted` if it is to be learnt with pictures of backgrounds.
+    """
+    objects: Fields = {}
+    patches = [OVERALL, MIDDLE]
+    if empty is None and not whole_frame:
+        patches, objects = (
+            [SEEN],
+            {"detector": (BOOSTED if boosted else PUBLISHED).fields(), "boosted": boosted},
+        )
+    elif boosted:
+        raise ValueError("--backgrounds is for a search, which --whole-frame and --empty leave out")
+    elif empty is not None:
+        objects = {"empty": empty_fields(empty)}
     describer = {"patches": [patch.fields() for patch in patches], "length": LENGTH}
     return section({"aspect": ONE, "describer": describer, "objects": objects})
-
-
-def whole_frame_model() -> Section:
-    return model_of([OVERALL, MIDDLE], {})
-
-
-def searching_model(boosted: bool) -> Section:
-    return model_of([SEEN], {"detector": (BOOSTED if boosted else PUBLISHED).fields(), "boosted": boosted})
-
-
-def cutting_model(empty: Any) -> Section:
-    """For parts that lie in the scene of this frame."""
-    return model_of([OVERALL, MIDDLE], {"empty": empty_fields(empty)})

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from rankeye_models.gallery.fitting import Views, directions
-from rankeye_models.objects.gallery import Learnt, by_copy
+from rankeye_models.gallery.policy import Enrolled
 from rankeye_models.objects.metric import nearest
+from rankeye_models.objects.views import by_copy
 
 # Squared distances before the metric, at unit length. Unrelated objects are about 0.25 apart.
 SAME = 0.01, 0.04  # two objects are one if their views are as near as their own, within these bounds
 NEARER = 3  # a misfiled view is so many times nearer to another object than to the rest of its own
 
 
-def doubts(found: Mapping[str, Learnt], named: Mapping[str, Views]) -> Iterator[str]:
+def doubts(found: Mapping[str, Enrolled], named: Mapping[str, Views]) -> Iterator[tuple[str, str]]:
     """What looks wrong with the objects `found`. `named` is the gallery, which already holds them."""
     names = list(named)
     views = np.concatenate([directions(by_copy(each)) for each in named.values()])
@@ -35,6 +36,6 @@ def doubts(found: Mapping[str, Learnt], named: Mapping[str, Views]) -> Iterator[
         twins |= {tuple(sorted((name, names[other]))) for other in alike}
         for file, distance, others in zip(files.tolist(), home, apart, strict=True):
             if not len(alike) and NEARER * others.min() < distance < np.inf:
-                yield f"{file}: may be misfiled: it looks more like {names[others.argmin()]} than like {name}"
+                yield file, f"may be misfiled: it looks more like {names[others.argmin()]} than like {name}"
     for pair in sorted(twins):
-        yield f"{' and '.join(pair)} look the same in grey, and both may be refused"
+        yield " and ".join(pair), "they look the same in grey, and both may be refused"

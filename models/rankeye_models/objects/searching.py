@@ -21,12 +21,11 @@ from rankeye.locate.detector import Detector
 from rankeye.locate.finder import ANY_SIZE
 from rankeye.locate.locator import Detection
 from rankeye_models.gallery.fitting import directions
-from rankeye_models.gallery.review import Note
+from rankeye_models.gallery.policy import Enrolled, Frames, Note
 from rankeye_models.objects.cutouts import Cutout, clutter, cut_out, pasted, scene_of
-from rankeye_models.objects.gallery import COPIES, Learnt
 from rankeye_models.objects.hierarchy import learn_hierarchy
 from rankeye_models.objects.models import ALIGNING, BOOSTED, SEEN
-from rankeye_models.objects.views import Frames, by_file
+from rankeye_models.objects.views import COPIES, by_file
 from rankeye_models.vision.alignment import Start, fit_aligner
 from rankeye_models.vision.arrays import (
     Bytes,
@@ -63,17 +62,18 @@ class Searcher:
             raise ValueError("the backgrounds are too small: they need about 64 pixels on a side")
         self.backdrops = given or [clutter(random) for _ in range(24)]
 
-    def learn(self, frames: Frames, note: Note) -> Learnt:
+    def learn(self, frames: Frames, note: Note) -> Enrolled:
         found = by_file(frames, cut_out, note)
         cutouts = {zlib.crc32(each.picture.tobytes()): each for views in found.values() for each in views}
-        origins = [origin for origin, views in found.items() for _ in views]
         # The pictures alone decide the order and the seed, so that their names and place leave no trace.
         random = np.random.default_rng(sorted(cutouts))
         sides = self._sides([cutouts[key] for key in sorted(cutouts)]) if cutouts else []
         learnt = [self._search(side, random) for side in sides]
         rows = np.array([rows for _, rows in learnt], np.int8)
         searches = [search for search, _ in learnt]
-        return Learnt(rows.reshape(-1, COPIES * int(self.extractor.dimensions)), origins, searches)
+        rows = rows.reshape(-1, COPIES * int(self.extractor.dimensions))
+        # A side is learnt from all the files together, so the first of them stands for them all.
+        return Enrolled(rows, [*found][:1] * len(rows), searches, sum(map(len, found.values())))
 
     def _sides(self, cutouts: list[Cutout]) -> list[list[Cutout]]:
         """From the most typical view on, each side starts at the view that is least like those so far."""

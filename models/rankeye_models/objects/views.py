@@ -1,23 +1,21 @@
 """From a fixed camera's frames of one object to its views."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 
-from rankeye.bundle import Section
 from rankeye.extractor import Extractor
 from rankeye.image.pose import ONE, crop, upright
 from rankeye.locate.locator import Detection
 from rankeye_models.gallery.fitting import Views
-from rankeye_models.gallery.review import Note
+from rankeye_models.gallery.policy import Enrolled, Frames, Note
 from rankeye_models.objects.empty import subject
-from rankeye_models.objects.gallery import COPIES, Learnt
 from rankeye_models.vision.arrays import array_of, picture_of, pyramid_of
 
-Frames = Iterable[tuple[str, Any]]  # each frame, after the file that it came from
 View = TypeVar("View")
 
+COPIES = 4  # of each view, in one row of a gallery
 # Beside the view itself, three more places of the lattice (thesis 9.2), in pixels of the patch. Each
 # comes with another exposure and some noise, and the half pixels soften its focus.
 SHIFTS = (((2.5, 0.0), 0.7, 0.0), ((0.0, 2.5), 1.0, 1.5), ((-2.0, -2.0), 1.15, 0.0))
@@ -26,7 +24,7 @@ NOTHING = "nothing in it differs from the empty scene"
 
 
 def copies(extractor: Extractor, detection: Detection) -> Views:
-    """One row of a gallery."""
+    """One row of a gallery: the view, and then its shifted copies."""
     scale = int(extractor.describer.patches[0].scale)
     side = scale + 2 * ROOM
     picture = picture_of(crop(detection.picture, detection.pose, scale, side, side))
@@ -39,6 +37,11 @@ def copies(extractor: Extractor, detection: Detection) -> Views:
         copy.size_code = detection.size_code
         vectors.append(extractor.vector(copy, pose))
     return np.concatenate([array_of(vector) for vector in vectors]).astype(np.int8)
+
+
+def by_copy(views: Views) -> Views:
+    """Rows of a gallery, in the shape (views, copies, features)."""
+    return views.reshape(len(views), COPIES, -1)
 
 
 def by_file(frames: Frames, view_of: Callable[[Any], View], note: Note) -> dict[str, list[View]]:
@@ -59,9 +62,8 @@ def by_file(frames: Frames, view_of: Callable[[Any], View], note: Note) -> dict[
     return found
 
 
-def fixed_views(model: Section, frames: Frames, note: Note) -> Learnt:
+def fixed_views(extractor: Extractor, frames: Frames, note: Note) -> Enrolled:
     """Of a file that shows the part whole, the frames in which it comes or goes are passed over."""
-    extractor = Extractor(model)
 
     def view_of(frame: Any) -> tuple[bool, Views]:
         if not (detections := extractor.locator.locate(pyramid_of(frame), 1)):
@@ -75,4 +77,4 @@ def fixed_views(model: Section, frames: Frames, note: Note) -> Learnt:
         kept = [row for whole, row in views if whole] or [row for _, row in views]
         rows += kept
         origins += [origin] * len(kept)
-    return Learnt(np.array(rows, np.int8).reshape(-1, COPIES * int(extractor.dimensions)), origins, [])
+    return Enrolled(np.array(rows, np.int8).reshape(-1, COPIES * int(extractor.dimensions)), origins)

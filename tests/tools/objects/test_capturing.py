@@ -3,9 +3,8 @@ import pytest
 from PIL import Image
 
 from rankeye_sensor import Frame, grey_pixels
-from rankeye_tools.capturing import Unfit
-from rankeye_tools.capturing_objects import SceneJudge
 from rankeye_tools.drawn.parts import Laid, bench, lay
+from rankeye_tools.enrolment.judges import SceneJudge, Unfit
 
 
 def saved(folder):

@@ -5,8 +5,7 @@ import pytest
 from PIL import Image
 
 from rankeye import BundleError, Recognizer, bundle
-from rankeye_models.objects.learning import Learner
-from rankeye_models.objects.models import cutting_model, whole_frame_model
+from rankeye_models.gallery.enrolment import enrol_objects
 from rankeye_tools.drawn.parts import Laid, bench, lay
 
 KNOWN, STRANGERS = ["washer", "bolt", "bracket", "A12"], ["nut", "gear", "key", "XYZ"]
@@ -35,7 +34,7 @@ def loaded(data):
 
 @pytest.fixture(scope="module")
 def cutting():
-    return Learner(cutting_model(EMPTY)).bundle({part: tossed(part, 3) for part in KNOWN})
+    return enrol_objects({part: tossed(part, 3) for part in KNOWN}, empty=EMPTY)
 
 
 def test_the_whole_frame_is_named_or_refused(cli, folders, tmp_path):
@@ -49,7 +48,7 @@ def test_the_whole_frame_is_named_or_refused(cli, folders, tmp_path):
 
 
 def test_one_view_of_one_object_is_enough():
-    model = loaded(Learner(whole_frame_model()).bundle({"washer": in_jig("washer", 1)}))
+    model = loaded(enrol_objects({"washer": in_jig("washer", 1)}, whole_frame=True))
     assert names(model, in_jig("washer", 3, seed=1)) == ["washer"] * 3
     others = [bench(128, 128), np.zeros((1, 1), np.uint8), *(in_jig(part, 1)[0] for part in STRANGERS)]
     assert names(model, others) == [None] * 6
@@ -64,7 +63,7 @@ def test_add_and_remove_are_the_same_fit_as_train(cli, folders, tmp_path):
     everything = trained("all", views).read_bytes()
     two = trained("two", {part: views[part] for part in KNOWN[:2]}).read_bytes()
     path = trained("some", {"washer": views["washer"][:2], "bolt": views["bolt"]})
-    assert cli("add", path, "washer", folders("more", {"washer": views["washer"][2:]}))[0] == 0
+    assert cli("add", path, "washer", *(tmp_path / f"all/washer/{n}.png" for n in (2, 3)))[0] == 0
     assert cli("add", path, "bracket", tmp_path / "all" / "bracket")[0] == 0
     assert path.read_bytes() == everything
     assert cli("remove", path, "bracket")[0] == 0
@@ -88,7 +87,7 @@ def test_doubtful_folders_are_pointed_out(cli, folders, tmp_path):
     views["nut"] = [*in_jig("nut", 3), *in_jig("key", 1, seed=5)]
     status, _, errors = cli("train", "--whole-frame", folders("crops", views), "-o", tmp_path / "parts.rkb")
     assert status == 0 and len(errors.splitlines()) == 2
-    assert "bolt and screw look the same" in errors
+    assert "bolt and screw: they look the same" in errors
     assert "3.png: may be misfiled: it looks more like key" in errors
 
 
@@ -106,7 +105,7 @@ def test_the_empty_scene_holds_nothing(cutting, light):
 def test_size_is_not_undone():
     sizes = {"M6": 70, "M8": 84}
     views = {name: tossed("washer", 2, size=size) for name, size in sizes.items()}
-    model = loaded(Learner(cutting_model(EMPTY)).bundle(views))
+    model = loaded(enrol_objects(views, empty=EMPTY))
     frames = [tossed("washer", 1, 1, size)[0] for size in (58, 70, 84, 100)]
     assert names(model, frames) == [None, "M6", "M8", None]
 
@@ -136,7 +135,7 @@ def test_a_stream_gives_one_verdict_for_each_part(cutting, speed):
 
 
 def test_a_name_does_not_pass_to_the_part_that_takes_its_place():
-    stream = loaded(Learner(whole_frame_model()).bundle({part: in_jig(part, 6) for part in KNOWN})).stream()
+    stream = loaded(enrol_objects({part: in_jig(part, 6) for part in KNOWN}, whole_frame=True)).stream()
     seen = [
         (part, sighting.name, sighting.track)
         for part in ("washer", "nut", "bolt", "A12")
@@ -150,7 +149,7 @@ def test_a_name_does_not_pass_to_the_part_that_takes_its_place():
 @pytest.mark.parametrize("mode", ["whole frame", "cut out"])
 def test_each_stranger_in_a_row_has_its_own_verdict(cutting, mode):
     """No frame is empty between them, and each is shown in another light and place on every frame."""
-    whole = Learner(whole_frame_model()).bundle({"bolt": in_jig("bolt", 3)})
+    whole = enrol_objects({"bolt": in_jig("bolt", 3)}, whole_frame=True)
     stream, tracks = loaded(whole if mode == "whole frame" else cutting).stream(), []
     for part in STRANGERS:
         lying = [lay(EMPTY, [Laid(part, 160 + n % 3, 120)], 1 - n % 2 / 5, 2, n) for n in range(8)]
@@ -161,7 +160,7 @@ def test_each_stranger_in_a_row_has_its_own_verdict(cutting, mode):
 
 
 def test_what_passes_over_a_stranger_gives_it_no_second_verdict():
-    stream = loaded(Learner(whole_frame_model()).bundle({"bolt": in_jig("bolt", 3)})).stream()
+    stream = loaded(enrol_objects({"bolt": in_jig("bolt", 3)}, whole_frame=True)).stream()
     nut = in_jig("nut", 4)
     hand = [lay(nut[0], [Laid("key", 25 * n, 64, 140, 40 * n)]) for n in range(6)]
     assert [s.track for frame in nut + hand + nut for s in stream.push(frame)] == [1] * 12
@@ -170,14 +169,14 @@ def test_what_passes_over_a_stranger_gives_it_no_second_verdict():
 @pytest.mark.parametrize("company", [[], ["bracket"], ["bracket", "gear"]])
 def test_print_counts_whatever_else_is_enrolled(company):
     """Two views of these differ much in their fine features, which once faded for the whole gallery."""
-    model = loaded(Learner(whole_frame_model()).bundle({p: in_jig(p, 2) for p in ["A12", *company]}))
+    model = loaded(enrol_objects({p: in_jig(p, 2) for p in ["A12", *company]}, whole_frame=True))
     assert names(model, in_jig("XYZ", 8, seed=1)) == [None] * 8
 
 
 def test_a_thin_part_is_enrolled_and_not_the_heavier_scrap_beside_it():
     frame = np.array(EMPTY)
     frame[40:200, 40:44] = frame[196:200, 40:200] = frame[20:70, 240:290] = 220
-    model = loaded(Learner(cutting_model(EMPTY)).bundle({"wire": [frame]}))
+    model = loaded(enrol_objects({"wire": [frame]}, empty=EMPTY))
     assert {s.box[0] < 100: s.name for s in model.identify(frame)} == {True: "wire", False: None}
 
 

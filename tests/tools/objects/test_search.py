@@ -4,10 +4,9 @@ import pytest
 from rankeye import Recognizer, bundle
 from rankeye.image.histograms import Lattice
 from rankeye.locate.detector import Detector
+from rankeye_models.gallery.enrolment import enrol_objects
 from rankeye_models.objects.cutouts import clutter
 from rankeye_models.objects.hierarchy import LAMBDA, NU, OVERLAPS, learn_hierarchy
-from rankeye_models.objects.learning import Learner
-from rankeye_models.objects.models import searching_model
 from rankeye_models.vision.arrays import section
 from rankeye_models.vision.settings import Histograms, WindowLayout
 from rankeye_tools.drawn.parts import Laid, bench, lay
@@ -26,7 +25,7 @@ def room(seed):
 @pytest.fixture(scope="module", params=["positives only", "backgrounds"])
 def model(request):
     backgrounds = [room(seed) for seed in range(100, 120)] if request.param == "backgrounds" else []
-    data = Learner(searching_model(bool(backgrounds)), backgrounds).bundle({p: [crop(p)] for p in KNOWN})
+    data = enrol_objects({p: [crop(p)] for p in KNOWN}, backgrounds=backgrounds)
     return Recognizer(bundle.decode(data, "test"))
 
 

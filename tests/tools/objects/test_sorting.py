@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from rankeye import Recognizer, bundle
-from rankeye_models.objects.learning import Learner
-from rankeye_models.objects.models import cutting_model, whole_frame_model
+from rankeye_models.gallery.enrolment import enrol_objects
 from rankeye_sensor import Frame, grey_pixels
 from rankeye_tools.drawn.parts import Laid, bench, lay
 from rankeye_tools.service import reloading
@@ -21,7 +20,7 @@ KEPT = os.path.join(os.path.dirname(__file__), "..", "..", "bundles", "kept")
 
 def trained(empty):
     views = {part: [lay(empty, [Laid(part, 120, 120)])] for part in ("bolt", "washer")}
-    return Learner(cutting_model(empty)).bundle(views)
+    return enrol_objects(views, empty=empty)
 
 
 @pytest.fixture
@@ -105,7 +104,7 @@ def test_inspect_counts_the_searches(cli):
 def test_a_barely_known_part_is_named_after_an_empty_jig():
     jig = bench(128, 128)
     views = {part: [lay(jig, [Laid(part, 64, 64, 100)])] for part in ("bolt", "washer")}
-    model = Recognizer(bundle.decode(Learner(whole_frame_model()).bundle(views), "test"))
+    model = Recognizer(bundle.decode(enrol_objects(views, whole_frame=True), "test"))
     turned = (lay(jig, [Laid("bolt", 64, 64, 100, angle)]) for angle in np.arange(0, 30, 0.25))
     barely = next(frame for frame in turned if 0 < model.identify(frame)[0].score < 0.5)
     stream = model.stream()

@@ -9,9 +9,10 @@ import pytest
 from PIL import Image
 from scipy.ndimage import uniform_filter1d
 
+from rankeye_models.faces import face_model
 from rankeye_sensor import Frame
-from rankeye_tools.capturing import Album, Shot, Unfit
-from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, room, scene
+from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, photos, room, scene
+from rankeye_tools.enrolment.judges import Album, FaceJudge, Unfit
 
 
 @pytest.fixture(scope="module")
@@ -64,10 +65,11 @@ def test_it_says_what_is_wrong_and_shows_it(cli, views, tmp_path, problem, spoil
 
 
 def test_someone_else_at_the_same_camera_is_not_kept():
-    album, frame = Album(), Frame(memoryview(b""), "camera", (0, 0))
-    assert album.admit(Shot(frame, [1, 0]))
+    album = Album(FaceJudge(face_model()))
+    first, other = (photos(looks, 1)[0] for looks in (CAST["beard"], CAST["fringe"]))
+    assert album.offer(Frame(first.data, "camera", first.shape[::-1]))
     with pytest.raises(Unfit, match="the same person"):
-        album.admit(Shot(frame, [0.28, 0.96]))
+        album.offer(Frame(other.data, "camera", other.shape[::-1]))
 
 
 def test_someone_who_keeps_still_is_saved_once_and_may_stop(start, views, tmp_path):

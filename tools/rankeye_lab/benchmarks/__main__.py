@@ -37,6 +37,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "frames": speed.frames,
     "sizes": scaling.sizes,
     "galleries": scaling.galleries,
+    "largest-gallery": scaling.largest_gallery,
     "training": speed.training,
     "pipe": service.pipe,
     "tables": machines.measure,

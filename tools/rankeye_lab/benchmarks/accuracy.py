@@ -10,7 +10,7 @@ from rankeye_lab.benchmarks.datasets import FaceSet, People, Pixels, Shot
 from rankeye_lab.benchmarks.systems import Rankeye, System
 from rankeye_lab.benchmarks.tables import Table
 from rankeye_models.faces import face_model
-from rankeye_models.gallery.enrolment import Enroller
+from rankeye_models.gallery.subjects import Enroller
 from rankeye_tools.evaluation.trials import Answer, Trial, judge, named_at, percent, rates
 
 SIZES = 1, 4, 12

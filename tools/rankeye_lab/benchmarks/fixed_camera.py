@@ -16,9 +16,9 @@ from rankeye_lab.benchmarks.datasets import People, Pixels, load_frames
 from rankeye_lab.benchmarks.systems import loaded
 from rankeye_lab.benchmarks.tables import Table
 from rankeye_lab.benchmarks.timing import duration, require_compiled, run_command, take_turns
-from rankeye_models.objects.gallery import ObjectGallery
-from rankeye_models.objects.learning import Learner
-from rankeye_models.objects.models import cutting_model, whole_frame_model
+from rankeye_models.gallery.gallery import Gallery
+from rankeye_models.gallery.origins import Origin
+from rankeye_models.objects.models import object_model
 from rankeye_tools.evaluation.trials import judge, named_at, percent, rates
 
 SPLITS = 3  # each is used both ways round
@@ -53,14 +53,13 @@ def load_objects(folder: Path) -> People:
 
 
 def recognizers(model: Section, objects: People) -> list[Recognizer]:
-    learner, names = Learner(model), list(objects)
-    learnt = {name: learner.learn((name, view) for view in views) for name, views in objects.items()}
+    learner, names = Gallery(model), list(objects)
+    learnt = {name: learner.learn(((name, view) for view in views), name) for name, views in objects.items()}
     found = []
     for split in range(SPLITS):
         for half in np.random.default_rng(split).permutation(names).reshape(2, -1).tolist():
-            gallery = ObjectGallery(model)
-            for name in half:
-                gallery.enrol(name, learnt[name])
+            gallery = Gallery(model)
+            gallery.add_everyone({name: learnt[name] for name in half}, Origin)
             found.append(loaded(gallery.bundle()))
     return found
 
@@ -79,9 +78,9 @@ def measure(bench: Bench) -> Iterator[Table]:
     enrolment, probes = (load_objects(bench.data / "coil20" / part) for part in ("enrol", "probe"))
     columns = ["Named at 1%", "Named by default", "Wrongly named", "Strangers named", "A frame"]
     table = Table("COIL-20", columns)
-    rows(recognizers(whole_frame_model(), enrolment), probes, CHANGES, table)
+    rows(recognizers(object_model(whole_frame=True), enrolment), probes, CHANGES, table)
     on_stage = {name: [staged(view) for view in views] for name, views in enrolment.items()}
-    models = recognizers(cutting_model(np.full((STAGE, STAGE), BLACK, np.uint8)), on_stage)
+    models = recognizers(object_model(np.full((STAGE, STAGE), BLACK, np.uint8)), on_stage)
     rows(models, probes, {"`--empty`, at any angle, shifted up to 16 px": tossed}, table)
     yield table
 

@@ -14,12 +14,11 @@ from rankeye_lab.benchmarks.datasets import Pixels, load_frames
 from rankeye_lab.benchmarks.systems import loaded
 from rankeye_lab.benchmarks.tables import Table
 from rankeye_lab.benchmarks.timing import compared, take_turns
-from rankeye_models.objects.learning import Learner
-from rankeye_models.objects.models import searching_model
+from rankeye_models.gallery.enrolment import enrol_objects
 from rankeye_sensor import Box
+from rankeye_tools.enrolment.reading import BACKGROUNDS
 from rankeye_tools.evaluation.trials import Answer, percent
 from rankeye_tools.media.folders import list_files
-from rankeye_tools.objects import HELD
 
 KNOWN, STRANGERS = (1, 5, 9, 13), (2, 6, 10, 14)
 ENROLLED, SHOWN = (68, 0, 4), (66, 67, 69, 70, 71, 1, 2, 3, 5, 6)
@@ -86,10 +85,10 @@ def measure(bench: Bench) -> Iterator[Table]:
     shown = scenes(views, bench.backgrounds)
     known = sum(one.name in objects for one in shown)
     paths = list_files(bench.data / "backgrounds" / "train")
-    backgrounds = [load_frames(path)[0] for path in paths[:: len(paths) // HELD + 1]]
+    backgrounds = [load_frames(path)[0] for path in paths[:: len(paths) // BACKGROUNDS + 1]]
     jobs: dict[str, Callable[[Pixels], Sequence[Answer]]] = {}
     for label, given in ("rankeye, `--backgrounds`", backgrounds), ("rankeye, positives only", []):
-        data = Learner(searching_model(bool(given)), given).bundle(objects)
+        data = enrol_objects(objects, backgrounds=given)
         jobs[label] = loaded(data).identify
     if len(bench.systems) > 1:
         from rankeye_lab.benchmarks.object_peers import Orb, Templates

@@ -1,7 +1,9 @@
 """What a frame costs as it grows and fills with faces, and as the gallery grows."""
 
 import json
+import resource
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,12 +15,17 @@ from rankeye_lab.benchmarks.systems import recognizer_of
 from rankeye_lab.benchmarks.tables import Table
 from rankeye_lab.benchmarks.timing import compared, duration, run_command, take_turns
 from rankeye_models import enrol
+from rankeye_models.gallery.fitting import directions
+from rankeye_models.gallery.gallery import Gallery
+from rankeye_models.gallery.origins import Origin
+from rankeye_models.gallery.policy import Enrolled
 from rankeye_tools.media.folders import list_people
 
 # Width, height and faces.
 SCENES = [(128, 128, 1), (640, 480, 0), (640, 480, 1), (640, 480, 8), (1920, 1080, 1), (1920, 1080, 8)]
 SCENES_EACH = 15
 GALLERIES = 1, 4, 125, 250, 500
+LARGEST = 2000, 20  # people, and views of each
 BUDGETS = Path(__file__).with_name("budgets.toml")
 
 
@@ -65,6 +72,24 @@ def galleries(bench: Bench) -> Iterator[Table]:
     table.add("Training", (duration(take_turns([enrol], [crowd])[0]) for crowd in crowds))
     probes = [shot.pixels for shot in bench.bioid.probes]
     table.add("A BioID frame", map(duration, take_turns([model.identify for model in models], probes)))
+    yield table
+
+
+def largest_gallery(bench: Bench) -> Iterator[Table]:
+    """Reviewing and fitting made-up vectors. The section has its own process, so the peak is its own."""
+    gallery, random, (people, views) = Gallery(), np.random.default_rng(0), LARGEST
+    width, length = gallery.policy.dimensions, int(gallery.policy.extractor.describer.length)
+    shared, found = 0.3 * random.normal(size=width), {}
+    for person in range(people):
+        vectors = directions(shared + random.normal(size=width) + 0.8 * random.normal(size=(views, width)))
+        files = [f"{person}/{view}.jpg" for view in range(views)]
+        found[str(person)] = Enrolled(np.rint(length * vectors).clip(-127, 127).astype(np.int8), files)
+    began = time.process_time()
+    gallery.add_everyone(found, Origin.of_file)
+    gallery.bundle()
+    seconds, peak = time.process_time() - began, 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    table = Table("Gallery", ["Time to fit", "Peak memory"])
+    table.add(f"{people:,} people of {views} views", [duration(seconds), f"{peak / 1e6:.0f} MB"])
     yield table
 
 

@@ -1,10 +1,12 @@
 """The thesis's face system with its own settings (chapters 8 and 9), on the runtime's integer stages."""
 
 from collections.abc import Sequence
+from math import comb
 
 import numpy as np
+from scipy.ndimage import correlate1d
 
-from rankeye.image.histograms import Lattice, doubled, pool
+from rankeye.image.histograms import Lattice, pool
 from rankeye.image.plane import plane_of
 from rankeye.kernel.kernel_machine import KernelMachine
 from rankeye.locate.detector import Detector
@@ -56,6 +58,21 @@ def vector_of(window: Bytes, root: bool = False) -> Floats:
 def kernel_of(variance: float) -> Gaussian:
     """The Gaussian kernel of 9.23, with σ² = `variance`."""
     return Gaussian(1 / (2 * variance * NODE_TOTAL**2))
+
+
+def doubled(lattice: Lattice, degree: int) -> Lattice:
+    """The lattice of twice the step, for splines of that degree, without going back to the cells (9.24).
+
+    A B-spline twice as wide is a sum of B-splines, weighted by a row of Pascal's triangle. Node n is centred
+    on the old node 2n or, for the quadratic, between that and the next. It rounds as `pool` does.
+    """
+    order, nodes = degree + 1, nodes_of(lattice).astype(int)
+    taps = [256 * comb(order, k) >> order for k in range(order + 1)]
+    for axis in 1, 0:
+        sums = correlate1d(nodes, taps, axis, mode="constant", origin=-(order % 2))
+        nodes = (sums.take(range(0, sums.shape[axis], 2), axis) + 128) >> 8
+    entries = section({"entries": nodes.astype(np.uint8).tobytes()}).u8s("entries", nodes.size)
+    return Lattice(entries, len(nodes), nodes.shape[1], lattice.bins)
 
 
 class HierarchyDetector:

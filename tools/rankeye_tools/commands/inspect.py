@@ -3,11 +3,14 @@
 import argparse
 import json
 import os
+from collections import Counter
 from typing import Any
 
 import msgpack
 
 from rankeye import Machine, Recognizer, bundle
+from rankeye.bundle import Section
+from rankeye_models.gallery.origins import read_origins
 from rankeye_tools.terminal import counted, printable
 
 # A bundle's kind, and the class that checks it in full.
@@ -35,6 +38,8 @@ def run(options: argparse.Namespace) -> None:
     }
     if isinstance(model, Machine):
         summary |= _machine(model)
+    elif isinstance(model, Recognizer) and top.has("gallery"):
+        summary |= _gallery(top, model.names)
     for line in [json.dumps(summary)] if options.json else _lines(options.bundle, summary):
         print(printable(line))
 
@@ -45,6 +50,28 @@ def _machine(model: Machine) -> dict[str, Any]:
         {"name": n, "low": low, "high": high} for n, (low, high) in zip(names, model.ranges, strict=True)
     ]
     return {"names": model.labels, "target": model.target, "rule": model.rule, "columns": columns}
+
+
+def _gallery(top: Section, names: list[str]) -> dict[str, Any]:
+    """Each name's views, and each refused individual's, counted by where and when they were added."""
+    views: dict[str, list[Any]] = {name: [] for name in names}
+    refused = []
+    for output, origins in enumerate(read_origins(top)):
+        counts = sorted(Counter((origin.when, origin.where) for origin in origins.views).items())
+        rows = [{"from": where or None, "added": when or None, "count": n} for (when, where), n in counts]
+        if output < len(names):
+            views[names[output]] += rows
+        else:
+            refused.append(rows)
+    return {"names": list(views), "views": views, "refused": refused}
+
+
+def _view_lines(rows: list[dict[str, Any]]) -> list[str]:
+    return [
+        f"    {counted(row['count'], 'view')} from {row['from'] or 'a source that was not recorded'}"
+        + (f", added {row['added']}" if row["added"] else "")
+        for row in rows
+    ]
 
 
 def _settings(part: dict[str, Any] | list[Any]) -> dict[str, Any]:
@@ -58,7 +85,13 @@ def _lines(path: str, summary: dict[str, Any]) -> list[str]:
         f"{path}: a {summary['kind']} in format {summary['format']}, {counted(summary['bytes'], 'byte')}"
     ]
     if names := summary["names"]:
-        lines += ["", f"{counted(len(names), 'name')}:", *(f"  {name}" for name in names)]
+        lines += ["", f"{counted(len(names), 'name')}:"]
+        for name in names:
+            lines += [f"  {name}", *_view_lines(summary.get("views", {}).get(name, []))]
+    if refused := summary.get("refused"):
+        lines += ["", f"{counted(len(refused), 'look-alike')} to refuse:"]
+        for number, rows in enumerate(refused, 1):
+            lines += [f"  {number}", *_view_lines(rows)]
     if columns := summary.get("columns"):
         lines += ["", f"Target: {summary['target'] or 'not named'}", f"Rule: {summary['rule']}"]
         lines += ["", f"{counted(len(columns), 'column')}:"]

@@ -1,24 +1,35 @@
-"""Take a person or object out of a bundle, leaving nothing of them in it."""
+"""Take a person or object out of a bundle, leaving nothing of them in it, or take out some of their views."""
 
 from argparse import ArgumentParser, Namespace
-from difflib import get_close_matches
 
-from rankeye_tools import galleries
-from rankeye_tools.media.folders import as_name
+from rankeye_tools.enrolment.arguments import add_bundle
+from rankeye_tools.enrolment.learning import changing, remove_views
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("bundle", metavar="BUNDLE", help="a file written by rankeye train")
-    parser.add_argument("name", metavar="NAME")
+    add_bundle(parser)
+    whose = parser.add_mutually_exclusive_group(required=True)
+    whose.add_argument("name", nargs="?", metavar="NAME")
+    whose.add_argument("--look-alikes", action="store_true", help="instead of a name, those who are refused")
+    parser.add_argument(
+        "--from",
+        dest="sources",
+        action="append",
+        default=[],
+        metavar="SOURCE",
+        help="only the views from this file, folder or camera, as inspect lists them; may be repeated",
+    )
+    parser.add_argument(
+        "--added", metavar="WHEN", help="only the views added then, such as 2027-01-31 or '2027-01-31 08:15'"
+    )
+    parser.add_argument("--refuse", action="store_true", help="keep the vectors, as a look-alike to refuse")
 
 
 def run(options: Namespace) -> None:
-    name = as_name(options.name)
-    with galleries.changing(options.bundle) as gallery:
-        if name not in gallery.named:
-            close = get_close_matches(name, gallery.named, 1)
-            hint = f"did you mean {close[0]!r}?" if close else "rankeye inspect lists the names"
-            raise ValueError(f"{options.bundle}: it has no name {name!r}; {hint}")
-        if len(gallery.named) == 1:
-            raise ValueError(f"{options.bundle}: {name!r} is the only name in it; delete the file instead")
-        del gallery.named[name]
+    if options.name is not None and not options.sources and options.added is None:
+        with changing(options.bundle) as gallery:
+            gallery.remove(options.name, options.refuse)
+    elif options.refuse:
+        raise ValueError("--refuse takes all of one NAME, without --from, --added or --look-alikes")
+    else:
+        remove_views(options.bundle, options.name, options.sources, options.added)

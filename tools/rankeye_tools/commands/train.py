@@ -1,61 +1,66 @@
 """Learn people or objects from PHOTOS/<name>/, which holds pictures or clips, and write a bundle."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
+from functools import partial
 
+from rankeye.bundle import Section
 from rankeye.files import check_bundle_path
-from rankeye_models.faces import face_model
 from rankeye_models.gallery.gallery import FALSE_ACCEPTS, Gallery
-from rankeye_models.gallery.review import twin_of
-from rankeye_models.gallery.tuning import tune
-from rankeye_tools import galleries, objects
-from rankeye_tools.enrolling import Reader, check_usable, to_enrol
-from rankeye_tools.terminal import complain
+from rankeye_models.objects.models import object_model
+from rankeye_tools.enrolment.arguments import RATE_HELP, add_backgrounds, rate
+from rankeye_tools.enrolment.learning import train
+from rankeye_tools.enrolment.reading import Opener, read_backgrounds
+from rankeye_tools.media.options import add_rotate
+from rankeye_tools.media.sources import ENROLMENT_PIXELS, open_source
+from rankeye_tools.terminal import blaming
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("photos", metavar="PHOTOS", help="a folder with a folder for each name")
     parser.add_argument("-o", "--output", required=True, metavar="BUNDLE", help="the bundle to write")
+    parser.add_argument("--replace", action="store_true", help="write over a bundle even if it holds others")
     parser.add_argument(
         "--false-accepts",
-        type=_rate,
+        type=rate,
         default=FALSE_ACCEPTS,
         metavar="RATE",
-        help="the share of strangers' frames that may get a name, such as 0.001 or 0.1%% (default: 1%%)",
+        help=f"{RATE_HELP} (default: 1%%)",
     )
     parser.add_argument(
         "--strangers", metavar="FOLDER", help="those who must be refused: a folder or a file for each"
     )
     parser.add_argument("--tune", action="store_true", help="choose nu and the kernel's width by validation")
-    objects.configure(parser)
+    add_rotate(parser)
+    group = parser.add_argument_group("objects")
+    group.add_argument("--objects", action="store_true", help="learn rigid things instead of faces")
+    group.add_argument(
+        "--whole-frame", action="store_true", help="for a fixed camera: judge each frame as a whole"
+    )
+    group.add_argument(
+        "--empty",
+        metavar="PICTURE",
+        help="the fixed camera's scene with no part in it; parts may then lie anywhere, at any angle",
+    )
+    add_backgrounds(group)
 
 
 def run(options: Namespace) -> None:
-    check_bundle_path(options.output)  # before the work, not after it
-    if objects.wanted(options):
-        objects.train(options)
-        return
-    gallery = Gallery(face_model(), false_accepts=options.false_accepts)
-    people, strangers = to_enrol(options.photos, options.strangers)
-    with Reader(gallery.model, sum(map(len, [*people.values(), *strangers]))) as reader:
-        found = {name: reader.read(paths) for name, paths in people.items()}
-        refused = [one for paths in strangers if len((one := reader.read(paths)).views)]
-    check_usable(options, [name for name in found if not len(found[name].views)], len(refused), "face")
-    found = galleries.enter(gallery, found)
-    for views, origins in refused:
-        gallery.refuse(views)
-        if name := twin_of(views, gallery.named):
-            complain(
-                f"{origins[0]}: this stranger looks like {name}, who may be refused too; is it misfiled?"
-            )
+    check_bundle_path(options.output)
+    open_one = partial(open_source, max_pixels=ENROLMENT_PIXELS, rotate=options.rotate)
+    model = _object_model(options, open_one)
+    gallery = Gallery(model, options.false_accepts, read_backgrounds(options.backgrounds, options.rotate))
+    train(gallery, options.photos, options.output, open_one, options.strangers, options.tune, options.replace)
+
+
+def _object_model(options: Namespace, open_one: Opener) -> Section | None:
+    """None if no option asks for objects."""
+    boosted = options.backgrounds is not None
+    if not (options.objects or options.whole_frame or boosted or options.empty is not None):
+        return None
     if options.tune:
-        gallery.settings, named, strangers_named = tune(gallery, list(found.values()))
-        print(f"Tuned: nu {gallery.settings.nu}, sigma squared {gallery.settings.variance}.", end=" ")
-        print(f"Held out, {named:.1%} of known views were named, and {strangers_named:.1%} of strangers'.")
-    galleries.save(options.output, gallery)
-
-
-def _rate(text: str) -> float:
-    try:
-        return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a rate, such as 0.001 or 0.1%") from None
+        raise ValueError("--tune is for faces; for objects, the kernel's width always comes from the views")
+    if options.empty is None:
+        return object_model(None, options.whole_frame, boosted)
+    empty = next(iter(open_one(options.empty)))
+    with blaming(options.empty):
+        return object_model(empty.pixels, boosted=boosted)

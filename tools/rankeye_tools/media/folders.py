@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 
 from rankeye.bundle import FilePath
+from rankeye.sighting import plain_name
 from rankeye_sensor import SourceError
 
 # Left by Windows, macOS and network drives. Names that begin with a dot are passed over too.
@@ -19,10 +20,10 @@ def list_files(folder: FilePath) -> list[str]:
 
 
 def as_name(text: str) -> str:
-    """In Unicode's composed form, so that a folder made on macOS names the same person as on Linux."""
+    """A folder's name as a bundle keeps it, so that one made on macOS names the same person as on Linux."""
     if not text.strip() or any("\ud800" <= letter <= "\udfff" for letter in text):
         raise SourceError(f"{text!r} cannot be a name: it is blank, or not valid UTF-8")
-    return unicodedata.normalize("NFC", text)
+    return plain_name(text)
 
 
 def list_people(photos: FilePath, report: Callable[[str], None] = lambda line: None) -> dict[str, list[str]]:

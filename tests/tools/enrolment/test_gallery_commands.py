@@ -11,14 +11,19 @@ import pytest
 from PIL import Image
 
 from rankeye import Recognizer, bundle
+from rankeye.describe.thresholds import Thresholds
 from rankeye_models.faces import face_model
-from rankeye_models.gallery.enrolment import Enroller
 from rankeye_models.gallery.fitting import directions
-from rankeye_models.gallery.gallery import MAX_VIEWS, Gallery, thinned
-from rankeye_models.gallery.review import Enrolled, without_misfiled
+from rankeye_models.gallery.gallery import Gallery
+from rankeye_models.gallery.individual import MAX_VIEWS, Individual, covering
+from rankeye_models.gallery.origins import Origin
+from rankeye_models.gallery.policy import Enrolled
+from rankeye_models.gallery.review import without_misfiled
+from rankeye_models.gallery.subjects import Enroller
 from rankeye_models.gallery.whitening import metric_fields
 from rankeye_tools.drawn import CAST, STRANGER, photos, room, scene
 
+LINEAR = Thresholds(bundle.Section({}, "the defaults"))
 ODD = "<script>&\x1b"
 
 
@@ -58,7 +63,6 @@ def test_refusals_leave_the_bundle_alone(save, cli, train, tmp_path):
     before = path.read_bytes()
     save(tmp_path / "empty", [scene(room(), [])])
     assert "did you mean 'beard'" in cli("remove", path, "Beard")[2]
-    assert "only name" in cli("remove", path, "beard")[2]
     assert "no usable face" in cli("add", path, "x", tmp_path / "empty")[2]
     assert "blank" in cli("add", path, " ", tmp_path / "empty")[2]
     assert "must be from" in cli("train", tmp_path / "beard", "-o", path, "--false-accepts", "1")[2]
@@ -106,7 +110,8 @@ def test_a_misfiled_photo_and_a_doubled_person_are_pointed_out(cli, train, drawn
     status, _, err = cli("add", path, "beard", drawn / "fringe" / "0.png")
     assert "0.png: not used: it looks more like fringe" in err
     assert (status, path.read_bytes()) == (1, before)
-    assert "glasses and specs cannot be told apart" in cli("add", path, "specs", drawn / "glasses")[2]
+    err = cli("add", path, "specs", drawn / "glasses", "--replace")[2]
+    assert "glasses and specs: they cannot be told apart" in err
 
 
 def test_a_misfiled_photo_leaves_no_trace(train, drawn, tmp_path):
@@ -128,14 +133,14 @@ def test_a_misfiled_photo_leaves_no_trace(train, drawn, tmp_path):
 def test_a_lone_photo_like_no_other_is_left_out(odd, kept, said):
     views, notes = np.array([[100, n] for n in range(6)] + odd, np.int8), []
     found = {"Ann": Enrolled(views, list(map(str, range(len(views)))))}
-    assert len(without_misfiled(found, {}, lambda _, note: notes.append(note))["Ann"].views) == kept
+    assert len(without_misfiled(found, {}, lambda _, note: notes.append(note), LINEAR)["Ann"].views) == kept
     assert "".join(notes).partition(":")[0] == said
 
 
 def test_a_photo_that_is_added_on_its_own_is_trusted_further():
     known, notes = {"Ann": np.array([[100, n] for n in range(6)], np.int8)}, []
     found = {"Ann": Enrolled(np.array([[30, 100]], np.int8), ["dusk.jpg"])}
-    assert len(without_misfiled(found, known, lambda _, note: notes.append(note))["Ann"].views) == 1
+    assert len(without_misfiled(found, known, lambda _, note: notes.append(note), LINEAR)["Ann"].views) == 1
     assert notes[0].startswith("may be misfiled")
 
 
@@ -144,7 +149,7 @@ def test_an_odd_photo_is_kept_only_if_it_is_less_like_the_other_names(odd, kept)
     views = {"Ann": [[100, n, 0, 0] for n in range(6)] + [odd], "Bo": [[0, 0, 100, 0]]}
     found = {name: Enrolled(np.int8(rows), list(map(str, rows))) for name, rows in views.items()}
     notes = []
-    assert len(without_misfiled(found, {}, lambda file, _: notes.append(file))["Ann"].views) == kept
+    assert len(without_misfiled(found, {}, lambda file, _: notes.append(file), LINEAR)["Ann"].views) == kept
     assert notes == [str(odd)]
 
 
@@ -155,26 +160,27 @@ def test_strangers_at_the_same_camera_are_left_out(shared):
     for own, (stranger, *_) in pairwise(people):
         samples = [enroller.look(str(n), frame) for n, frame in enumerate([stranger, *own])]
         found = {"Ann": enroller.choose(samples, print)}
-        kept += without_misfiled(found, {}, print)["Ann"].origins
+        kept += without_misfiled(found, {}, print, enroller.extractor.thresholds)["Ann"].origins
     assert kept.count("0") <= 1 and len(kept) >= 0.97 * 4 * 40
 
 
 def test_of_two_photos_that_disagree_neither_is_dropped(save, cli, tmp_path):
     save(tmp_path / "two" / "beard", [*photos(CAST["beard"], 1), *photos(STRANGER, 1)])
     assert cli("train", tmp_path / "two", "-o", tmp_path / "two.rkb")[0] == 0
-    assert len(Gallery.read(bundle.read(tmp_path / "two.rkb")).named["beard"]) == 2
+    assert len(Gallery.read(bundle.read(tmp_path / "two.rkb")).named["beard"].views) == 2
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.5])
 def test_rounding_fails_no_sound_gallery_and_a_wrong_metric_fails_any(monkeypatch, rate):
     random, gallery = np.random.default_rng(0), Gallery(face_model(), false_accepts=rate)
-    light = random.normal(size=(5, gallery.dimensions))
+    light = random.normal(size=(5, gallery.policy.dimensions))
     for name in "abcd":
-        views = random.normal(size=gallery.dimensions) + random.normal(size=(40, 5)) @ light
-        gallery.add(name, np.rint(gallery.length * directions(views)).astype(np.int8))
+        views = random.normal(size=gallery.policy.dimensions) + random.normal(size=(40, 5)) @ light
+        views = np.rint(gallery.policy.length * directions(views)).astype(np.int8)
+        gallery.named[name] = Individual(views, [Origin()] * 40, [])
     assert gallery.bundle()
     monkeypatch.setattr(
-        "rankeye_models.gallery.gallery.metric_fields",
+        "rankeye_models.gallery.faces.metric_fields",
         lambda matrix, n: metric_fields(np.eye(len(matrix)), n),
     )
     with pytest.raises(ValueError, match="differ from the float"):
@@ -191,8 +197,8 @@ def test_tuning_is_kept_in_the_bundle(cli, train, tmp_path):
 def test_thinning_keeps_a_rare_kind_of_view():
     random = np.random.default_rng(0)
     views = np.concatenate([random.integers(-5, 5, (1000, 16)), np.full((1, 16), 90)]).astype(np.int8)
-    assert len(thinned(views)) == MAX_VIEWS
-    assert (thinned(views) == 90).all(axis=1).any()
+    assert len(covering(views)) == MAX_VIEWS
+    assert (views[covering(views)] == 90).all(axis=1).any()
 
 
 @pytest.fixture

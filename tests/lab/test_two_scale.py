@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scipy.interpolate import BSpline
 
-from rankeye.image.histograms import Binning, doubled, pool
+from rankeye.image.histograms import Binning, pool
 from rankeye.image.plane import plane_of
 from rankeye.image.splines import Spline
+from rankeye_lab.papers.face_system import doubled
 from rankeye_models.vision.arrays import nodes_of, section
 from rankeye_models.vision.settings import Histograms
 

@@ -1,0 +1,68 @@
+"""All that a gallery keeps of one person or object."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankeye_models.gallery.fitting import Views
+from rankeye_models.gallery.origins import Origin, Origins
+from rankeye_models.gallery.policy import Enrolled
+from rankeye_models.vision.arrays import Fields
+
+MAX_VIEWS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Individual:
+    views: Views
+    origins: list[Origin]  # one for each view
+    searches: list[tuple[Origin, Fields]]  # for an object that must be searched for
+
+    @staticmethod
+    def of(found: Enrolled, stamp: Callable[[str], Origin]) -> "Individual":
+        """`stamp` says what to record of each file or camera in `found`."""
+        table = {origin: stamp(origin) for origin in set(found.origins)}
+        origins = [table[origin] for origin in found.origins]
+        return Individual(found.views, origins, [(origins[0], search) for search in found.searches])
+
+    @staticmethod
+    def joined(*parts: "Individual") -> "Individual":
+        """One with the views and searches of all the parts, each once, and thinned to MAX_VIEWS."""
+        views = np.concatenate([part.views for part in parts])
+        origins = [origin for part in parts for origin in part.origins]
+        searches: list[tuple[Origin, Fields]] = []
+        for origin, search in (pair for part in parts for pair in part.searches):
+            if all(search["tests"] != earlier["tests"] for _, earlier in searches):
+                searches.append((origin, search))
+        kept = covering(views)
+        return Individual(views[kept], [origins[row] for row in kept], searches)
+
+    def without(self, unwanted: Collection[Origin | str]) -> "Individual":
+        """Less what came from these origins, or from these places at any time."""
+        gone = {origin for origin in self.origins if origin in unwanted or origin.where in unwanted}
+        kept = [row for row, origin in enumerate(self.origins) if origin not in gone]
+        searches = [pair for pair in self.searches if pair[0] not in gone]
+        return Individual(self.views[kept], [self.origins[row] for row in kept], searches)
+
+    def origin_fields(self) -> Fields:
+        return Origins(self.origins, [origin for origin, _ in self.searches]).fields()
+
+
+def covering(views: Views) -> NDArray[np.intp]:
+    """The rows of the distinct views or, of too many, those that cover the rest best.
+
+    They come in the views' sorted order, so that the order of enrolment leaves no trace.
+    """
+    keys = np.ascontiguousarray(views).view(np.uint8) ^ 128  # as bytes, they now sort as the numbers do
+    rows = np.unique(keys.view(f"V{views.shape[1]}").ravel(), return_index=True)[1]
+    if len(rows) <= MAX_VIEWS:
+        return rows
+    points = views[rows].astype(np.float32)
+    squares = np.einsum("ij,ij->i", points, points)
+    chosen, distances = [int(np.argmax(points @ points.mean(axis=0)))], np.full(len(rows), np.inf)
+    while len(chosen) < MAX_VIEWS:
+        distances = np.minimum(distances, squares + squares[chosen[-1]] - 2 * points @ points[chosen[-1]])
+        chosen.append(int(distances.argmax()))
+    return rows[sorted(chosen)]

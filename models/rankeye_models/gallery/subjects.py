@@ -1,0 +1,123 @@
+"""Which face is meant: from frames of one person to their vectors, even where others are in view too."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rankeye.bundle import Section
+from rankeye.describe.thresholds import Thresholds
+from rankeye.extractor import Extractor
+from rankeye.image.plane import Plane, Pyramid, plane_of
+from rankeye.locate.locator import dominant
+from rankeye_models.gallery.fitting import Views, directions
+from rankeye_models.gallery.policy import Enrolled, Note
+from rankeye_models.gallery.review import without_passers_by
+from rankeye_models.vision.arrays import Floats, array_of, picture_of
+
+SMALLEST = 28  # pixels; a narrower face holds too little to learn from
+SMALLEST_SHARE = 24  # and one under this fraction of the picture's shorter side is in the background
+REFERENCES = 500  # faces against which a crowded frame is compared
+
+
+class Sample(NamedTuple):
+    """The faces of one frame."""
+
+    origin: str
+    vectors: Views
+    areas: list[int]
+
+
+class Enroller:
+    def __init__(self, model: Section) -> None:
+        self.extractor = Extractor(model)
+
+    def look(self, origin: str, frame: Any) -> Sample:
+        """Every face in one frame."""
+        plane, extractor = plane_of(frame), self.extractor
+        side = min(plane.width, plane.height)
+        smallest = max(SMALLEST, side // SMALLEST_SHARE)
+        faces = extractor.locator.locate(Pyramid(plane), smallest)
+        if not faces:  # it may be a tight crop, and the detector needs some room around a face
+            faces = extractor.locator.locate(Pyramid(_padded(plane)), max(smallest, side // 2))
+        vectors = np.array([array_of(extractor.vector(face, face.pose)) for face in faces], np.int8)
+        areas = [face.pose.size() ** 2 for face in faces]
+        return Sample(origin, vectors.reshape(-1, extractor.dimensions), areas)
+
+    def choose(self, samples: list[Sample], note: Note, known: Views | None = None) -> Enrolled:
+        """The individual's face in each sample. Of several, it is the one that recurs in the other files.
+
+        `known` holds their views from an earlier enrolment.
+        """
+        blank, limits = np.empty((0, self.extractor.dimensions), np.int8), self.extractor.thresholds
+        known = blank if known is None else known
+        alone = [sample for sample in samples if len(sample.vectors) == 1]
+        sure = np.concatenate([known, *(sample.vectors for sample in alone)])
+        reference = directions(sure.mean(axis=0)) if len(sure) else None
+        crowded = [sample for sample in samples if len(sample.vectors) > 1]
+        crowded = crowded[:: len(crowded) // REFERENCES + 1]
+        views, origins = [blank], []
+        problems: dict[str, str] = {}
+        if alone and not len(known) and _outvoted(alone, reference, crowded, limits):
+            problem = "not used: its face is missing from most of the other files, where someone else recurs"
+            reference, problems = None, {sample.origin: problem for sample in alone}
+            samples = [sample for sample in samples if sample.origin not in problems]
+        for sample in samples:
+            face = 0 if len(sample.vectors) == 1 else None
+            if len(sample.vectors) > 1:
+                face = _recurring(sample, reference, crowded, limits)
+                if face is None and reference is None and (face := dominant(sample.areas)) is not None:
+                    problems[sample.origin] = "has several faces; the one that is much the largest was taken"
+            if face is not None:
+                views.append(sample.vectors[face : face + 1])
+                origins.append(sample.origin)
+        used = set(origins)
+        for sample in samples:
+            if sample.origin not in used and len(sample.vectors):
+                problems[sample.origin] = (
+                    "not used: it has several faces, and it is unclear which is meant; crop it"
+                )
+            elif sample.origin not in used:
+                problems.setdefault(sample.origin, "not used: no face was found")
+        for origin, problem in problems.items():
+            note(origin, problem)
+        return without_passers_by(Enrolled(np.concatenate(views), origins), known, note, limits)
+
+
+def _padded(plane: Plane) -> Plane:
+    room = min(plane.width, plane.height, 1024) // 4
+    small = plane if plane.width * plane.height < 1 << 23 else plane.halved()
+    return plane_of(np.pad(picture_of(small), room, mode="edge"))
+
+
+def _outvoted(alone: list[Sample], reference: Any, crowded: list[Sample], limits: Thresholds) -> bool:
+    """Whether more files share some other face than surely show the one that is seen alone."""
+    showing = {sample.origin for sample in alone}
+    showing |= {
+        sample.origin for sample in crowded if _likeness(sample, reference, []).max() >= limits["same_camera"]
+    }
+    rest = [s for s in crowded if s.origin not in showing and _recurring(s, reference, [], limits) is None]
+    sharing = {sample.origin for sample in rest if _likeness(sample, None, rest).max() >= limits["alike"]}
+    return len(sharing) > len(showing)
+
+
+def _likeness(sample: Sample, reference: Any, crowded: list[Sample]) -> Floats:
+    """Each face's cosine to the reference or, with none, its mean cosine to each other file's nearest."""
+    faces = directions(sample.vectors)
+    if reference is not None:
+        return np.asarray(faces @ reference)
+    others = [other for other in crowded if other.origin != sample.origin]
+    likest = [(faces @ directions(other.vectors).T).max(axis=1) for other in others]
+    return np.asarray(np.mean(likest, axis=0)) if others else np.zeros(len(faces))
+
+
+def _recurring(sample: Sample, reference: Any, crowded: list[Sample], limits: Thresholds) -> int | None:
+    """The index of the face that is clearly the one seen elsewhere, or None."""
+    likeness = _likeness(sample, reference, crowded)
+    second, first = np.sort(likeness)[-2:]
+    # With no photo of them alone, a companion who also recurs could as well be the one meant.
+    clear = (
+        first >= limits["alike"]
+        and first - second >= limits["lead"]
+        and (reference is not None or second < limits["alike"])
+    )
+    return int(likeness.argmax()) if clear else None

@@ -1,0 +1,18 @@
+"""Give a person or object in a bundle another name."""
+
+from argparse import ArgumentParser, Namespace
+
+from rankeye_tools.enrolment.arguments import add_bundle
+from rankeye_tools.enrolment.learning import changing
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_bundle(parser)
+    parser.add_argument("old", metavar="OLD")
+    parser.add_argument("new", metavar="NEW")
+    parser.add_argument("--replace", action="store_true", help="if NEW is taken, join the two as one")
+
+
+def run(options: Namespace) -> None:
+    with changing(options.bundle) as gallery:
+        gallery.rename(options.old, options.new, options.replace)

@@ -1,0 +1,197 @@
+"""Which frames are worth enrolling: a judge for faces, for objects and for the empty scene, and their album.
+
+A board captures frames, so nothing here needs numpy.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from operator import mul
+from typing import NamedTuple
+
+from rankeye.bundle import Section
+from rankeye.extractor import Extractor
+from rankeye.image.plane import Plane, Pyramid, plane_of
+from rankeye.image.pose import ONE, Pose, crop
+from rankeye.locate.background import BackgroundSubtractor
+from rankeye.locate.locator import dominant, whole_frame
+from rankeye_models.objects.empty import empty_fields, subject
+from rankeye_sensor import Frame
+from rankeye_tools.media.grey import around
+
+SOUGHT = 24  # pixels; faces are looked for below the width that is kept, to say that they are too far
+NEAR = 48  # pixels, or a quarter of the picture's shorter side if that is less
+DARK, BRIGHT = 35, 235  # mean grey levels
+GLARE = 200  # a face with this mean has lost as much to clipping as the darkest kept has to noise
+DETAIL = 56  # pixels across a face at which its sharpness is judged
+SHARP = 1.4  # nine in ten faces fall below it once smeared by a tenth of their width
+
+GLANCE = 32  # pixels on a side of the copy by which views are compared
+AT_REST = 0.995  # its correlation with the last frame's
+SETTLE = 1.0  # seconds in which a camera finds its exposure
+
+PAUSE = 0.3  # seconds between views, unless they are far apart
+
+
+class Unfit(Exception):
+    """A frame is not worth keeping. The message tells the person what to do."""
+
+
+class Shot(NamedTuple):
+    frame: Frame
+    direction: list[float]  # its vector, at unit length
+
+
+class Judge(ABC):
+    """The cosines are of two shots' directions. These suit the small copies by which objects are compared."""
+
+    same_view = 0.985  # above this, a shot shows nothing new
+    far_view = 0.7  # below this, it is kept however soon it comes
+    same_individual = -math.inf  # below this, it is of another; an object's sides need have nothing in common
+    advice = "turn the object, or put it down again"  # for a shot that shows nothing new
+
+    @abstractmethod
+    def shot(self, frame: Frame) -> Shot:
+        """What to keep of the frame. Raises Unfit."""
+
+
+class Album:
+    """The views so far of one individual, so that only new ones are kept."""
+
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
+        self.directions: list[list[float]] = []
+        self._time: float | None = None
+
+    def offer(self, frame: Frame) -> Frame | None:
+        """The picture to save, or None if the frame comes too soon after the last. Raises Unfit."""
+        judge, shot = self.judge, self.judge.shot(frame)
+        if self.directions:
+            likeness = max(sum(map(mul, shot.direction, other)) for other in self.directions)
+            now, last = frame.time, self._time
+            if likeness < judge.same_individual:
+                raise Unfit("unlike the frames so far: is it the same person?")
+            if likeness > judge.same_view:
+                raise Unfit(f"nothing new: {judge.advice}")
+            if likeness > judge.far_view and now is not None and last is not None and 0 <= now - last < PAUSE:
+                return None
+        self.directions.append(shot.direction)
+        self._time = frame.time
+        return shot.frame
+
+
+class FaceJudge(Judge):
+    """Is there one face, near, lit and sharp? It is cut out if others are in the frame."""
+
+    advice = "turn your head a little, or change your expression"
+
+    def __init__(self, model: Section) -> None:
+        self.extractor = Extractor(model)
+        limits = self.extractor.thresholds
+        self.same_view, self.far_view = limits["same_view"], limits["far_view"]
+        self.same_individual = limits["same_camera"]
+
+    def shot(self, frame: Frame) -> Shot:
+        plane = plane_of(frame.pixels)
+        pyramid, side = Pyramid(plane), min(plane.width, plane.height)
+        faces = self.extractor.locator.locate(pyramid, max(SOUGHT, side // SOUGHT))
+        if not faces:
+            _check_light(plane, BRIGHT)
+            raise Unfit("no face: look at the camera")
+        if (index := dominant([face.pose.size() ** 2 for face in faces])) is None:
+            raise Unfit("several faces: one person at a time")
+        face = faces[index]
+        pose, box, width = face.pose, face.box, face.pose.size() // ONE
+        scale = min(width, DETAIL)
+        middle = crop(pyramid, pose, scale, scale * 6 // 7, scale * 6 // 7)
+        _check_light(middle, GLARE)
+        if width < min(NEAR, side // 4):
+            raise Unfit("too far: come closer")
+        if 10 * box[2] < 9 * width:
+            raise Unfit("cut off: move to the middle of the picture, or step back")
+        if sharpness(middle) < SHARP:
+            raise Unfit("blurred: move slowly, and check the focus")
+        vector = [int(value) for value in self.extractor.vector(face, pose)]
+        length = math.hypot(*vector) or 1
+        return Shot(around(frame, box) if len(faces) > 1 else frame, [value / length for value in vector])
+
+
+class ObjectJudge(Judge):
+    """Is the object there, alone, whole and at rest? `cropping` keeps only its surroundings."""
+
+    def __init__(self, empty: Frame | None = None, cropping: bool = False) -> None:
+        self.subtractor = (
+            BackgroundSubtractor(Section(empty_fields(empty.pixels), empty.origin)) if empty else None
+        )
+        self.cropping = cropping
+        self._last: list[float] = []
+
+    def shot(self, frame: Frame) -> Shot:
+        pyramid = Pyramid(plane_of(frame.pixels))
+        if self.subtractor is None:
+            last, self._last = self._last, _glance(pyramid, whole_frame(pyramid))
+            # Without the empty scene, only rest tells that the hand has gone.
+            if frame.time is not None and sum(map(mul, last, self._last)) < AT_REST:
+                raise Unfit("moving: let go of the object")
+            return Shot(frame, self._last)
+        detections = self.subtractor.locate(pyramid, 0)
+        if not detections:
+            raise Unfit("nothing there: put the part in view")
+        if (detection := subject(detections)) is None:
+            raise Unfit("several parts: one at a time")
+        if not detection.whole:
+            raise Unfit("cut off: move the part to the middle, and take your hand away")
+        direction = _glance(detection.picture, detection.pose)
+        return Shot(around(frame, detection.box) if self.cropping else frame, direction)
+
+
+class SceneJudge(Judge):
+    """An empty scene may be all black or all white, so only time tells that a camera is ready."""
+
+    def __init__(self, live: bool) -> None:
+        self.live = live
+        self._began: float | None = None
+
+    def shot(self, frame: Frame) -> Shot:
+        if self.live and frame.time is not None:
+            self._began = frame.time if self._began is None else self._began
+            if frame.time - self._began < SETTLE:
+                raise Unfit("settling: keep the scene empty")
+        return Shot(frame, [1.0])
+
+
+def _glance(pyramid: Pyramid, pose: Pose) -> list[float]:
+    """A small copy, less its mean and at unit length. A dark or bright surround is no fault."""
+    pixels = bytes(memoryview(crop(pyramid, pose, GLANCE, GLANCE, GLANCE).pixels))
+    if max(pixels) < DARK:
+        raise Unfit("too dark: add light")
+    if min(pixels) > BRIGHT:
+        raise Unfit("too bright: dim the light")
+    mean = sum(pixels) / len(pixels)
+    centred = [*(pixel - mean for pixel in pixels), 4.0 * GLANCE]  # the last keeps noise from counting
+    length = math.hypot(*centred)
+    return [value / length for value in centred]
+
+
+def sharpness(plane: Plane) -> float:
+    """The energy of one-pixel slopes over that of four-pixel ones, across or down, whichever is less.
+
+    It is 1 for a picture without fine detail, whatever its contrast, and about 2 for a sharp face.
+    """
+    pixels, width = bytes(memoryview(plane.pixels)), plane.width
+    rows = [pixels[start : start + width] for start in range(0, len(pixels), width)]
+    columns = [pixels[start::width] for start in range(width)]
+    ratios = []
+    for lines in (rows, columns):
+        fine = sum(math.dist(line[2:-2], line[3:-1]) ** 2 for line in lines)
+        coarse = sum(math.dist(line[:-4], line[4:]) ** 2 for line in lines)
+        ratios.append(16 * fine / max(coarse, 1))
+    return min(ratios)
+
+
+def _check_light(plane: Plane, brightest: int) -> None:
+    sample = bytes(memoryview(plane.pixels))[:: plane.width * plane.height // 4096 | 1]
+    mean = sum(sample) / len(sample)
+    if mean < DARK:
+        raise Unfit("too dark: add light from the front")
+    if mean > brightest:
+        raise Unfit("too bright: turn away from the light")
