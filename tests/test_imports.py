@@ -23,7 +23,9 @@ MODELS = {
 } | COMPILER
 MEDIA = {"PIL", "pillow_heif", "av"}
 PEERS = {"cv2", "onnxruntime", "skl2onnx", "fastrvm"}
-TOOLS = {"rankeye_tools", "paho", "matplotlib", "tqdm"} | RUNTIME | SENSOR | MODELS | MEDIA
+TOOLS = (
+    {"rankeye_tools", "paho", "bottle", "waitress", "matplotlib", "tqdm"} | RUNTIME | SENSOR | MODELS | MEDIA
+)
 ALLOWED = {
     "rankeye": RUNTIME,
     "rankeye_sensor": SENSOR,

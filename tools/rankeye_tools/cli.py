@@ -37,6 +37,7 @@ COMMANDS = {
 }
 # The extras that a board's commands need only for some sources or options.
 EXTRA_OF_MODULE = {"PIL": "media", "pillow_heif": "media", "av": "media", "paho": "mqtt", "scipy": "train"}
+EXTRA_OF_MODULE |= {"bottle": "web", "waitress": "web"}
 
 # What a shell reports for a process that SIGINT or SIGPIPE ended.
 INTERRUPTED = 130
@@ -134,7 +135,8 @@ def _explain(error: Exception, command: str) -> str:
     if isinstance(error, ModuleNotFoundError) and command in COMMANDS:
         module = (error.name or "").partition(".")[0]
         own = COMMANDS[command][0]
-        if extra := own if own == "train" else EXTRA_OF_MODULE.get(module, own):
+        extra = EXTRA_OF_MODULE.get(module, own)
+        if extra := own if own == "train" and extra != "web" else extra:
             return f'this needs the {extra} extra ({module} is missing); run: pip install "rankeye[{extra}]"'
     if isinstance(error, MemoryError):
         return "out of memory"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+# A new section needs a function here, and its pair of markers in one of PAGES.
 from rankeye_lab.benchmarks import (
     accuracy,
     chart,
@@ -19,13 +20,13 @@ from rankeye_lab.benchmarks import (
     service,
     speed,
     streams,
+    web,
 )
 from rankeye_lab.benchmarks.bench import SYSTEMS, Bench
 from rankeye_lab.benchmarks.sections import parser_for, publish
 from rankeye_lab.benchmarks.tables import Table, page_with
 from rankeye_tools.terminal import complain
 
-# A new section needs a function here, and its pair of markers in one of PAGES.
 SECTIONS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "accuracy": accuracy.measure,
     "strangers": accuracy.strangers,
@@ -40,6 +41,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "largest-gallery": scaling.largest_gallery,
     "training": speed.training,
     "pipe": service.pipe,
+    "web": web.measure,
     "tables": machines.measure,
     "fitting": fitting.support_vectors,
     "fitting-rvm": fitting.relevance_vectors,

@@ -127,8 +127,9 @@ class Session:
             for frame in feed(self.source, self.stopper, rate, self._lose_source, patient):
                 if frame is not None:
                     self._look_at(frame)
-            self._end_visits()
-            self._tell(lambda sink: sink.on_source_ended())
+            if not self.stopper.stopping:
+                self._end_visits()
+                self._tell(lambda sink: sink.on_source_ended())
 
     def stop(self) -> None:
         """Make `run` return once the current frame is done, or the next has come."""

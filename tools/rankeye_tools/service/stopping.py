@@ -46,6 +46,10 @@ class Stopper:
             signal.signal(number, handler)
         return kind is Terminated
 
+    @property
+    def stopping(self) -> bool:
+        return self._pending is not None
+
     def stop(self) -> None:
         """End the loop when it next waits. Any thread may call this."""
         self._pending = self._pending or Stopped
@@ -68,6 +72,10 @@ class Stopper:
         while (left := until - time.monotonic()) > 0:
             with self.waiting():
                 time.sleep(min(left, NAP))
+
+    def sleep_until_stopped(self) -> None:
+        with suppress(Stopped):
+            self.sleep(float("inf"))
 
     def _handle(self, number: int, _: object) -> None:
         signal.signal(number, signal.SIG_DFL)  # so that a second one ends even a write that is stuck
