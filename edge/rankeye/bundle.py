@@ -27,6 +27,8 @@ MAX_TOTAL: Final = 1 << 21  # in all arrays and maps, as one byte of the file ca
 NEWER_FIELDS: Final[list[tuple[str, int, list[Any]]]] = [
     ("row_gap", 2, [1]),
     ("coarse", 2, [False]),
+    ("windows", 3, []),
+    ("fills", 3, []),
     ("thresholds", 3, []),
     ("no_names", 3, []),
 ]

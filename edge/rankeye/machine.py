@@ -1,20 +1,22 @@
-"""Rows in, labels or values out."""
+"""The public front for sensor readings: rows or windows in, labels or values out."""
 
-from collections.abc import Iterable
-from math import sqrt
+from math import inf, nan, sqrt
 from typing import Any, Final
 
-from librt.vecs import vec
+from librt.vecs import extend, vec
 from mypy_extensions import i16, i64
 
 from rankeye import bundle
 from rankeye.bundle import FilePath, Section
 from rankeye.kernel.kernel_machine import KernelMachine, halved
-from rankeye.kernel.scaling import LIMIT, Scaling, finite_numbers
+from rankeye.kernel.scaling import LIMIT, Scaling, finite_numbers, float_row
+from rankeye.series.features import WindowFeatures, out_of_range
+from rankeye.series.missing import MissingReadings
 from rankeye.stopwatch import lap
 
 RULES: Final = ("value", "sign", "highest", "accepted", "votes")
 LOG2_E: Final = 1.4426950408889634
+UNKNOWN: Final = "unknown"
 
 
 class Machine:
@@ -22,6 +24,9 @@ class Machine:
 
     A row is a sequence of numbers in the units that the model was trained on or, if the columns have names,
     a mapping from those. A row outside `ranges` gives None; NaN or a wrong length raises ValueError.
+
+    A model with a `window` answers for that many rows together. Wherever a method takes a row, it then takes
+    a window: a list, array or data frame of rows, in which NaN is a missing reading. `stream` cuts them.
     """
 
     def __init__(self, section: Section) -> None:
@@ -32,6 +37,16 @@ class Machine:
         self._machine = _read_machine(section.child("machine"))
         self._scaling = Scaling(section.child("scaling"), self._machine.inputs)
         self.ranges = [(self._scaling.lows[j], self._scaling.highs[j]) for j in range(self._scaling.width)]
+        self._features = WindowFeatures(section.child("windows")) if section.has("windows") else None
+        self.window = 0  # the rows in a window, or 0 if each row is answered alone
+        self.step = 1  # the rows from one answer to the next
+        if self._features is not None:
+            section.require(self._features.count == self._scaling.width, "scaling does not fit the windows")
+            self.window, self.step = int(self._features.length), int(self._features.step)
+            self.ranges = self._features.ranges()
+        self._missing = MissingReadings(section, len(self.ranges))
+        self.missing_codes = self._missing.codes
+        self.fills_missing = len(self._missing.fills) > 0
         self.columns = section.texts("columns")  # empty if they have no names
         section.require(len(self.columns) in (0, len(self.ranges)), "columns must name every column, or none")
         self.target: str = section.value("target", str)  # what the answer is called; it may be empty
@@ -70,21 +85,20 @@ class Machine:
 
     def predict(self, row: Any) -> Any:
         """The label or the value. None if the row is out of range, or if no class accepts it."""
-        x = self._scaling.apply(self._numbers(row))
+        x = self._scaled(self._numbers(row))
         lap("scale")
         answer = self._answer(x)
         lap("decide")
         return answer
 
+    def stream(self) -> "RowStream":
+        """A stream to push one sensor's rows into, as they arrive."""
+        return RowStream(self)
+
     def predict_many(self, rows: Any) -> list[Any]:
         """`predict` for each row of a list, an array or a data frame."""
-        if hasattr(rows, "to_numpy"):
-            by_name = len(self.columns) > 0 and any(isinstance(name, str) for name in rows.columns)
-            rows = (rows[self._present(rows.columns)] if by_name else rows).to_numpy()
-        if hasattr(rows, "__array_interface__") and rows.dtype.kind in "iuf":
-            rows = rows.astype(float, order="C", copy=False)  # such rows are read many times faster
         answers: list[Any] = []
-        for row in rows:
+        for row in self._as_doubles(rows):
             try:
                 answers.append(self.predict(row))
             except ValueError as error:
@@ -99,7 +113,7 @@ class Machine:
         One above 0 means labels[1]. One for each label: the highest wins. One for each pair of labels, in the
         order (0, 1), (0, 2) ... (1, 2): above 0 is a vote for the first.
         """
-        x = self._scaling.apply(self._numbers(row))
+        x = self._scaled(self._numbers(row))
         return [int(d) * self._unit + self._offset for d in self._machine.decide(x)] if len(x) > 0 else None
 
     def probabilities(self, row: Any) -> list[float] | None:
@@ -122,7 +136,7 @@ class Machine:
         """The error bar: the standard deviation of the target about `predict`."""
         if not self.has_deviation:
             raise ValueError("this model has no error bars; an RVR has them")
-        x = self._scaling.apply(self._numbers(row))
+        x = self._scaled(self._numbers(row))
         if len(x) == 0:
             return None
         unit: float = 2.0**-self._spread.fraction_bits
@@ -134,27 +148,78 @@ class Machine:
 
     def outside(self, row: Any) -> str | None:
         """Why the row is out of range, or None if it is not."""
-        values = self._numbers(row)
-        if len(self._scaling.apply(values)) > 0:
+        given = self._numbers(row)
+        values = given[:]
+        if len(self._scaled(values)) > 0:
             return None
+        names = self.columns or [f"column {j + 1}" for j in range(len(self.ranges))]
+        if self._features is not None:
+            given = self._features.apply(values)
+            if len(given) == 0:
+                return self._features.problem(values, names)
+            values, names = given, self._features.names(names)
         j = self._scaling.first_outside(values)
         if j < 0:
             return "its values together lie too far from the training rows"
-        low, high = self.ranges[j]
-        name = self.columns[j] if self.columns else f"column {j + 1}"
-        return f"{name} is {values[j]:.7g}, outside the model's range of {low:.7g} to {high:.7g}"
+        if self._features is not None:
+            return f"the {names[j]} is far from that of every training window"
+        if values[j] != given[j]:
+            return f"{names[j]} is {given[j]:.7g}, which stands for no reading"
+        return out_of_range(names[j], values[j], self._scaling.lows[j], self._scaling.highs[j])
 
-    def _numbers(self, row: Any) -> vec[float]:
+    def _scaled(self, values: vec[float]) -> vec[i16]:
+        """The kernel machine's input, or nothing if there is no answer. Missing `values` are overwritten."""
+        if self._features is None:
+            self._missing.replace(values, inf)  # which is outside every range
+            return self._scaling.apply(values)
+        self._missing.replace(values, nan)
+        features = self._features.apply(values)
+        lap("features")
+        return self._scaling.apply(features) if len(features) > 0 else vec[i16]()
+
+    def _numbers(self, given: Any) -> vec[float]:
+        """A copy of a row's values, or of a window's row after row."""
+        if self._features is None:
+            return self._row(given)
+        width = len(self.ranges)
+        given = self._as_doubles(given)
+        if getattr(given, "shape", None) in ((self.window, width), (self.window * width,)):
+            return self._row(given.reshape(-1))
+        values = vec[float]()
         try:
-            if hasattr(row, "keys"):
+            for row in given:
+                values = extend(values, self._whole_row(row))
+        except (TypeError, ValueError) as error:
+            wanted = f"a window of {self.window} rows; stream() takes rows one at a time"
+            raise ValueError(f"this model takes {wanted} ({error})") from None
+        return values
+
+    def _whole_row(self, row: Any) -> vec[float]:
+        values = self._row(row)
+        if len(values) != len(self.ranges):
+            raise ValueError(f"the machine takes rows of {len(self.ranges)} values, not {len(values)}")
+        return values
+
+    def _row(self, row: Any) -> vec[float]:
+        try:
+            if not isinstance(row, (list, tuple)) and hasattr(type(row), "keys"):
                 by_name = isinstance(row, dict) or any(isinstance(key, str) for key in list(row.keys()))
                 if by_name and self.columns:
                     return vec[float]([row[name] for name in self._present(row)])
                 if isinstance(row, dict):
                     raise ValueError("this model's columns have no names, so a row must be a sequence")
-            return _floats(row)
+            return float_row(row)
         except (TypeError, OverflowError) as error:
             raise ValueError(f"a row must be a flat sequence of numbers ({error})") from None
+
+    def _as_doubles(self, rows: Any) -> Any:
+        """An array or a data frame as an array of doubles, which is read many times faster. Others stay."""
+        if hasattr(rows, "to_numpy"):
+            by_name = len(self.columns) > 0 and any(isinstance(name, str) for name in rows.columns)
+            rows = (rows[self._present(rows.columns)] if by_name else rows).to_numpy()
+        if hasattr(rows, "astype") and rows.dtype.kind in "iuf":
+            return rows.astype(float, order="C", copy=False)
+        return rows
 
     def _present(self, names: Any) -> list[str]:
         for name in self.columns:
@@ -210,16 +275,58 @@ class Machine:
         return self._machine.output(values, excess, first * (2 * count - first - 3) // 2 + second - 1)
 
 
+class RowStream:
+    """Answers for one sensor's rows as they arrive. Each sensor, file and thread needs its own."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._width: i64 = len(machine.ranges)
+        self._values = vec[float]([0.0] * (max(machine.window, 1) * len(machine.ranges)))  # a ring of rows
+        self._next: i64 = 0  # where the next row goes, which is also where the oldest one starts
+        self._awaited: i64 = max(machine.window, 1)  # rows until the next answer
+
+    def push(self, row: Any) -> Any:
+        """The label or value if this row completes a window, and None if it does not.
+
+        Where `Machine.predict` would give None, the answer is "unknown". A model without windows answers
+        every row. A row that raises ValueError leaves the stream as it was.
+        """
+        machine, values, start = self._machine, self._values, self._next
+        given = machine._whole_row(row)
+        for j in range(self._width):
+            values[start + j] = given[j]
+        self._next = start + self._width if start + self._width < len(values) else 0
+        if self._awaited > 1:
+            self._awaited -= 1
+            return None
+        self._awaited = machine.step
+        answer = machine._answer(machine._scaled(self._in_order()))
+        return UNKNOWN if answer is None else answer
+
+    def latest(self) -> list[Any]:
+        """The window or row that was just answered, as `Machine.scores` and `Machine.outside` take it."""
+        values: list[Any] = list(self._in_order())
+        width = int(self._width)
+        return (
+            [values[n : n + width] for n in range(0, len(values), width)] if self._machine.window else values
+        )
+
+    def lacks_readings(self) -> bool:
+        """Whether that window had too many missing readings to be answered."""
+        machine, values = self._machine, self._in_order()
+        machine._missing.replace(values, nan)
+        return machine._features is not None and machine._features.has_long_gap(values)
+
+    def _in_order(self) -> vec[float]:
+        values = self._values
+        return extend(extend(vec[float](capacity=len(values)), values[self._next :]), values[: self._next])
+
+
 def _read_machine(section: Section) -> KernelMachine:
     machine = KernelMachine(section)
     section.require(machine.input_limit >= LIMIT, f"input_limit must be at least {LIMIT}")
     section.require(machine.fraction_bits >= -900, "fraction_bits could make a score infinite")
     return machine
-
-
-def _floats(row: Iterable[float]) -> vec[float]:
-    """Under this declared type, a buffer of doubles is copied whole."""
-    return vec[float](row)
 
 
 def _restore(fields: dict[str, Any], where: str) -> Machine:

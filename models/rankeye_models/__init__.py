@@ -8,19 +8,23 @@ if TYPE_CHECKING:
     from rankeye_models.exporting.bundling import export
     from rankeye_models.exporting.unpacking import ExportError
     from rankeye_models.gallery.enrolment import enrol
+    from rankeye_models.novelty.estimator import CalibratedOpenSetSVC
     from rankeye_models.rvm.estimators import RVC, RVR
     from rankeye_models.svm.estimators import SVC, SVR
     from rankeye_models.svm.open_set_svc import OpenSetSVC
+    from rankeye_models.windows import Windows
 
 __all__ = [
     "RVC",
     "RVR",
     "SVC",
     "SVR",
+    "CalibratedOpenSetSVC",
     "ExportError",
     "OpenSetSVC",
     "SwapClustering",
     "TwoStepClustering",
+    "Windows",
     "enrol",
     "export",
 ]
@@ -31,6 +35,8 @@ _HOMES = {
     "export": "exporting.bundling",
     "ExportError": "exporting.unpacking",
     "OpenSetSVC": "svm.open_set_svc",
+    "CalibratedOpenSetSVC": "novelty.estimator",
+    "Windows": "windows",
     "SVC": "svm.estimators",
     "SVR": "svm.estimators",
     "RVC": "rvm.estimators",

@@ -140,7 +140,7 @@ def machine_section(
     return fields
 
 
-def bits_for_weights(sums: Floats, margins: Floats) -> int:
+def bits_for_weights(sums: NDArray[Any], margins: Floats) -> int:
     """The most fraction bits that weights can have, given each output's sum of absolute weights.
 
     Half of the runtime's limit is left free, so that rounding cannot take a sum past it.

@@ -8,7 +8,10 @@ from scipy.sparse import csr_matrix
 from sklearn import datasets, svm
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import SelectKBest, VarianceThreshold
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -50,6 +53,8 @@ def agreement(machine, model, x):
         lambda **k: svm.NuSVC(nu=0.4, decision_function_shape="ovo", **k),
         lambda **k: SVC(multi_class="ovr", **k),
         RVC,
+        lambda **k: svm.LinearSVC(),
+        lambda **k: LinearDiscriminantAnalysis(),
     ],
 )
 def test_classifiers_give_the_same_labels_and_scores(make, classes, kernel):
@@ -96,6 +101,9 @@ def test_other_machines_give_the_same_labels(model):
         [MinMaxScaler((-1, 2))],
         [StandardScaler(with_std=False), "passthrough", MaxAbsScaler()],
         [StandardScaler(copy=False), PCA(3)],
+        [VarianceThreshold(1e-3), StandardScaler(), SelectKBest(k=3)],
+        [StandardScaler(), LinearDiscriminantAnalysis(n_components=2)],
+        [StandardScaler(), LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.1)],
         [make_pipeline(MinMaxScaler(), PCA(4, whiten=True)), RobustScaler(), PCA(3)],
     ],
 )
@@ -104,6 +112,36 @@ def test_steps_travel_in_the_bundle(steps, kernel):
     model = make_pipeline(*steps, svm.SVC(**kernel)).fit(x[:300].copy(), y[:300])
     answers = made(model, x[:300]).predict_many(x)
     assert np.mean(answers == model.predict(x)) >= 0.998
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e3])
+def test_a_linear_model_needs_no_scaler(scale):
+    x, y = datasets.load_iris(return_X_y=True)
+    model = LinearDiscriminantAnalysis().fit(x * scale, y)
+    assert made(model, x * scale).predict_many(x * scale) == model.predict(x * scale).tolist()
+
+
+@pytest.mark.filterwarnings("ignore:Skipping features")
+@pytest.mark.parametrize("missing", [np.nan, -200])
+def test_an_imputer_travels_in_the_bundle(missing):
+    x, y, _ = readings()
+    x[np.random.default_rng(0).random(x.shape) < 0.1] = missing
+    x[:300, 1] = missing
+    model = make_pipeline(SimpleImputer(missing_values=missing), StandardScaler(), svm.SVC())
+    report = export(model.fit(x[:300], y[:300]), None, x[:300])
+    assert agreement(report.machine(), model, x[300:]) >= 0.998
+    assert bundle.decode(report.data, "m").version == 3
+
+
+def test_a_bundle_of_faces_is_replaced_only_on_request(cast_bundle, tmp_path):
+    x, y = datasets.load_iris(return_X_y=True)
+    (path := tmp_path / "m.rkb").write_bytes(cast_bundle.read_bytes())
+    with pytest.raises(OSError, match="would be lost"):
+        export(svm.SVC().fit(x, y), path, x)
+    assert path.read_bytes() == cast_bundle.read_bytes()
+    export(svm.SVC().fit(x, y), path, x, replace=True)
+    export(svm.SVC().fit(x, y + 1), path, x)
+    assert Machine.load(path).labels == [1, 2, 3]
 
 
 @pytest.mark.parametrize("break_ties", [False, True])
@@ -221,6 +259,7 @@ def test_max_bytes_shrinks_a_regression(model, share):
     [
         (make_pipeline(Normalizer(), svm.SVC()), "the step Normalizer"),
         (make_pipeline(MinMaxScaler(clip=True), svm.SVC()), "never clips"),
+        (make_pipeline(StandardScaler(), SimpleImputer(), svm.SVC()), "first step"),
         (svm.SVC(kernel="sigmoid"), "not 'sigmoid'"),
         (SVC(kernel="spline"), "not LinearSpline"),
         (svm.SVC(kernel="poly", degree=11, max_iter=99), "the limit is 10"),

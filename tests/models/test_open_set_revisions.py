@@ -81,6 +81,20 @@ def test_the_online_rule_rejects_about_nu_and_every_stranger(options):
     assert model.predict([*CENTRES, *STRANGERS]).tolist() == [0, 1, 2, -1, -1, -1]
 
 
+@pytest.mark.parametrize("budget", [2000, 400])
+def test_partial_fit_names_no_more_strangers_than_fit_at_the_same_refusals(budget):
+    (x, classes), (new, _) = blobs(1000), blobs(1000, seed=1)
+    strangers = np.random.default_rng(2).uniform(-3, 7, (4000, 2))
+    online = OpenSetSVC(gamma=0.5, budget=budget)
+    for rows in np.split(np.arange(len(x)), 20):
+        online.partial_fit(x[rows], classes[rows])
+    named = []
+    for model in online, OpenSetSVC(gamma=0.5).fit(x, classes):
+        margin = np.quantile(model.class_decisions(new).max(axis=1), 0.05)
+        named.append(np.mean(model.class_decisions(strangers).max(axis=1) >= margin))
+    assert named[0] <= named[1] + 0.003
+
+
 def test_rows_may_come_singly_and_classes_late():
     x, classes = blobs(250)
     names = np.array(["zoe", "max", "abigail"])

@@ -4,6 +4,7 @@ This is the one step on the way in that uses floats. Each operation is a single 
 order, so all platforms agree.
 """
 
+from collections.abc import Iterable
 from typing import Final
 
 from librt.vecs import vec
@@ -59,6 +60,11 @@ class Scaling:
                 if first < 0:
                     first = j
         return first
+
+
+def float_row(row: Iterable[float]) -> vec[float]:
+    """A copy of the row. Under this declared type, mypyc copies a buffer of doubles whole."""
+    return vec[float](row)
 
 
 def finite_numbers(section: Section, key: str, code: str, count: int) -> vec[float]:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankeye import Machine
-from rankeye_models.expansion import NONE, Expansion
+from rankeye_models.expansion import NONE
 from rankeye_models.exporting.shrinking import evenly
-from rankeye_models.exporting.unpacking import ExportError, Unpacked, call_on_array
+from rankeye_models.exporting.unpacking import ExportError, Unpacked
 from rankeye_models.kernels import Floats, Indices
 
 MOST_ROWS = 10_000
@@ -51,7 +51,7 @@ class Agreement:
 class Reference:
     """The float model's answers on a sample, and the true answers `y` if they are known."""
 
-    def __init__(self, estimator: Any, model: Unpacked, sample: Floats, y: NDArray[Any] | None) -> None:
+    def __init__(self, model: Unpacked, sample: Floats, y: NDArray[Any] | None) -> None:
         expansion = model.expansion
         self.rows = evenly(sample, min(MOST_ROWS, max(200, MOST_SCORES // len(expansion.biases))))
         self.y = None if y is None else evenly(y, len(self.rows))
@@ -63,19 +63,17 @@ class Reference:
         self.deviation = float(max(deviation, 1e-7 * np.abs(wider).max())) or 1.0
         self.choices = None if expansion.classes is None else expansion.choose(self.outputs)
         self.bars = None if expansion.covariance is None else expansion.deviations(z)
-        self._check_unpacking(estimator, expansion, model)
 
-    def _check_unpacking(self, estimator: Any, expansion: Expansion, model: Unpacked) -> None:
-        """The estimator's own `predict` is slow, so a few hundred rows vouch for the expansion."""
-        rows = evenly(self.rows, 300)
-        own, ours = call_on_array(estimator.predict, rows), expansion.predict(model.transform(rows))
+    def check_unpacking(self, model: Unpacked, rows: Floats, own: NDArray[Any], name: str) -> None:
+        """Raise unless `model` gives the answers that the estimator itself gave for these rows."""
+        expansion, z = model.expansion, model.transform(rows)
+        ours = expansion.predict(z)
         if expansion.classes is None:
             same = np.abs(own.ravel() - ours) <= SLIGHT_ERROR * self.deviation
         else:
-            on_boundary = np.abs(expansion.outputs(model.transform(rows))).min(axis=1) < 1e-6 * self.deviation
-            same = (own == ours) | on_boundary
+            same = (own == ours) | (np.abs(expansion.outputs(z)).min(axis=1) < 1e-6 * self.deviation)
         if not same.all():
-            raise ExportError(f"{type(estimator).__name__}'s answers do not follow from its coefficients")
+            raise ExportError(f"{name}'s answers do not follow from its coefficients")
 
     def compare(self, machine: Machine) -> Agreement:
         scores = [machine.scores(row) for row in self.rows]

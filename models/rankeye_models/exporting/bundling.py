@@ -1,24 +1,28 @@
 """`export`: try the precisions in turn, keep the first that gives the model's answers, and write it."""
 
+import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_array, check_is_fitted
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
 
 from rankeye import Machine, bundle
 from rankeye.bundle import BundleError, FilePath
-from rankeye.files import check_bundle_path, write_atomically
+from rankeye.files import check_replacing, write_atomically
 from rankeye_models.exporting.agreement import Agreement, Reference
+from rankeye_models.exporting.inputs import read_inputs
 from rankeye_models.exporting.integers import FAST_LENGTH, Precision, machine_fields
-from rankeye_models.exporting.shrinking import MOST_KEPT, rank_vectors, shrink
-from rankeye_models.exporting.unpacking import ExportError, Unpacked, dense, unpack
+from rankeye_models.exporting.shrinking import MOST_KEPT, evenly, rank_vectors, shrink
+from rankeye_models.exporting.unpacking import ExportError, Unpacked, call_on_array, split, unpack
 from rankeye_models.kernels import Floats, Linear
 
 SMALL = Precision(8, headroom=8, longest=FAST_LENGTH)
 # Each gives up something for finer steps: the fast path, then headroom.
 FINE = [Precision(16, 8, FAST_LENGTH), Precision(16, 8), Precision(16, 4), Precision(16, 2)]
+CHECKED_ROWS = 300
 WORTH_HALVING = 1 << 15  # values in the vectors; with fewer, 8 bits would save too little to risk a label
 
 
@@ -54,60 +58,68 @@ def export(
     max_bytes: int | None = None,
     columns: Sequence[str] | None = None,
     target: str = "",
+    replace: bool = False,
 ) -> Report:
-    """Write a fitted estimator, with any scalers or PCA before it, as a bundle for `rankeye.Machine`.
+    """Write a fitted estimator, with the steps of its pipeline, as a bundle for `rankeye.Machine`.
 
     `sample` is rows as the estimator takes them, usually the training set. It sets each column's range, and
     the agreement is measured on it. A model that cannot be reproduced raises ExportError, and nothing is
-    written. Given the sample's true answers `y`, rounding that adds next to nothing to the model's own
-    error is accepted too. With `max_bytes`, vectors are dropped until the bundle fits, and the report gives
-    the cost. `columns` default to the names that the estimator was fitted with. With no `path`,
-    nothing is written.
+    written. Given the sample's true answers `y`, rounding that adds next to nothing to the model's own error
+    is accepted too.
+
+    With `max_bytes`, vectors are dropped until the bundle fits, and the report gives the cost. `columns`
+    default to the names that the estimator was fitted with. With no `path`, nothing is written. A bundle of
+    faces or objects at `path` is written over only with `replace`.
     """
     check_is_fitted(estimator)
-    x, names = _read_sample(estimator, sample, columns)
-    if y is not None and (y := np.ravel(y)).shape != (len(x),):
-        raise ExportError(f"the sample has {len(x):,} rows, and y has {len(y):,} answers")
-    model = unpack(estimator, x.shape[1])
-    maker = _Maker(model, x, Reference(estimator, model, x, y), {"columns": names, "target": target})
-    report = maker.faithful() if max_bytes is None else maker.within(max_bytes)
     if path is not None:
-        check_bundle_path(path)
+        check_replacing(path, "tables", replace=replace)
+    steps, expansion = split(estimator)
+    inputs = read_inputs(estimator, steps, sample, columns)
+    model = unpack(inputs.steps, expansion, inputs.x.shape[1])
+    if y is not None and (y := np.ravel(y)).shape != (len(inputs.x),):
+        raise ExportError(f"the sample has {len(inputs.x):,} rows, and y has {len(y):,} answers")
+    reference = Reference(model, inputs.x, y)
+    # The estimator's own `predict` is slow, so a few hundred rows vouch for the way it was taken apart.
+    own = call_on_array(estimator.predict, evenly(inputs.given, CHECKED_ROWS))
+    reference.check_unpacking(model, evenly(inputs.x, CHECKED_ROWS), own, type(estimator).__name__)
+    report = _Maker(model, inputs.x, reference, inputs.fields | {"target": target}).make(max_bytes)
+    if path is not None:
         write_atomically(path, report.data)
     return report
 
 
-def _read_sample(estimator: Any, sample: Any, columns: Sequence[str] | None) -> tuple[Floats, list[str]]:
-    fitted, given = list(getattr(estimator, "feature_names_in_", [])), list(getattr(sample, "columns", []))
-    if fitted and given:
-        if missing := [name for name in fitted if name not in given]:
-            raise ExportError(f"the sample has no column {missing[0]!r}")
-        sample = sample[fitted]
-    x = dense(check_array(sample, accept_sparse=True, input_name="sample"))
-    names = [] if columns is None else list(columns)
-    names = names or fitted or (given if all(isinstance(name, str) for name in given) else [])
-    if x.shape[1] != (width := getattr(estimator, "n_features_in_", x.shape[1])):
-        raise ExportError(f"the sample has {x.shape[1]} columns, and the model takes {width}")
-    if names and not len(names) == len(set(names)) == width:
-        raise ExportError(f"columns must be {width} different names")
-    return x, [str(name) for name in names]
+def make_bundle(
+    estimator: Any, x: Floats, y: NDArray[Any] | None, fields: dict[str, Any], max_bytes: int | None
+) -> Report:
+    """The bundle of an estimator that was fitted on `x`, which is rows or the features of windows.
+
+    `fields` describe the input and the answer: `columns`, `target`, and any `windows` or `codes`.
+    """
+    model = unpack(*split(estimator), x.shape[1])
+    return _Maker(model, x, Reference(model, x, y), fields).make(max_bytes)
 
 
 class _Maker:
-    def __init__(self, model: Unpacked, x: Floats, reference: Reference, names: dict[str, Any]) -> None:
-        self.model, self.x, self.z, self.names = model, x, model.transform(x), names
+    def __init__(self, model: Unpacked, x: Floats, reference: Reference, fields: dict[str, Any]) -> None:
+        self.model, self.x, self.z, self.fields = model, x, model.transform(x), fields
         self.reference = reference
         self.linear = isinstance(model.expansion.kernel, Linear)
 
+    def make(self, max_bytes: int | None) -> Report:
+        return self.faithful() if max_bytes is None else self.within(max_bytes)
+
     def encode(self, model: Unpacked, precision: Precision) -> bytes:
         try:
-            return bundle.encode(machine_fields(model, self.x, self.z, precision) | self.names)
+            return bundle.encode(machine_fields(model, self.x, self.z, precision) | self.fields)
         except BundleError as error:
             raise ExportError(f"the model does not fit the integer machine: {error}") from None
 
     def measure(self, data: bytes) -> Report:
         top = bundle.decode(data, "the bundle")
         machine = top.fields["machine"]
+        if top.has("windows"):  # the sample is their features already
+            top.fields |= {"windows": None, "codes": None, "columns": []}
         return Report(data, machine["bits"], machine["count"], self.reference.compare(Machine(top)))
 
     def faithful(self) -> Report:
@@ -147,8 +159,8 @@ class _Maker:
             order = rank_vectors(expansion, count) if order is None else order
             count = min(count, len(order))
             smaller = shrink(expansion, order[:count], self.z)
-            data = self.encode(replace(self.model, expansion=smaller), precision)
-        return replace(self.measure(data), shrunk_from=total if count < total else None)
+            data = self.encode(dataclasses.replace(self.model, expansion=smaller), precision)
+        return dataclasses.replace(self.measure(data), shrunk_from=total if count < total else None)
 
 
 def _best(reports: list[Report]) -> Report:

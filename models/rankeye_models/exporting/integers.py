@@ -70,8 +70,9 @@ def spread_of(expansion: Expansion) -> Expansion:
 
 def _coordinates(expansion: Expansion, z: Floats, precision: Precision) -> Coordinates:
     kernel, vectors = expansion.kernel, expansion.vectors.reshape(-1, z.shape[1])
-    low = np.minimum(z.min(axis=0), vectors.min(axis=0, initial=np.inf))
-    high = np.maximum(z.max(axis=0), vectors.max(axis=0, initial=-np.inf))
+    # A linear model's vectors may be normals rather than rows, so they say nothing of the columns' ranges.
+    points = z if isinstance(kernel, Linear) and len(z) >= len(vectors) else np.vstack([z, vectors])
+    low, high = points.min(axis=0), points.max(axis=0)
     middle, reach = (low + high) / 2, (high - low) / 2 * precision.headroom
     if isinstance(kernel, Linear):  # any scale of a column can be undone in the weights
         return Coordinates(middle, LIMIT / np.where(reach > 0, reach, np.maximum(np.abs(middle), 1)), kernel)

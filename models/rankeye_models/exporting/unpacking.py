@@ -10,6 +10,9 @@ from scipy.sparse import coo_array, issparse
 from sklearn import svm
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import SelectorMixin
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
@@ -17,6 +20,8 @@ from sklearn.utils.validation import check_is_fitted
 from rankeye.kernel.kernel_machine import MAX_DEGREE
 from rankeye_models.expansion import Expansion
 from rankeye_models.kernels import Floats, Gaussian, Linear, Polynomial, named_kernel
+from rankeye_models.novelty.metric import Metric
+from rankeye_models.windows import Windows
 
 KERNELS = "the integer machine runs linear, polynomial and Gaussian kernels"
 
@@ -45,8 +50,8 @@ def call_on_array(method: Any, x: Floats) -> NDArray[Any]:
         return np.asarray(method(x.copy()))  # a step made with copy=False writes over its input
 
 
-def unpack(estimator: Any, columns: int) -> Unpacked:
-    steps, expansion = _split(estimator)
+def unpack(steps: list[Any], expansion: Expansion, columns: int) -> Unpacked:
+    """The steps must all be affine, on rows of so many columns."""
     kernel = expansion.kernel
     if not isinstance(kernel, Linear | Polynomial | Gaussian):
         raise ExportError(f"{KERNELS}, not {type(kernel).__name__}")
@@ -61,20 +66,23 @@ def unpack(estimator: Any, columns: int) -> Unpacked:
     return Unpacked(steps, gain, expansion)
 
 
-def _split(estimator: Any) -> tuple[list[Any], Expansion]:
+def split(estimator: Any) -> tuple[list[Any], Expansion]:
+    """The steps that a row goes through, and the model at their end."""
     if isinstance(estimator, Pipeline):
-        steps, expansion = _split(estimator.steps[-1][1])
+        steps, expansion = split(estimator.steps[-1][1])
         return [*_flatten(estimator.steps[:-1]), *steps], expansion
     if hasattr(estimator, "best_estimator_"):  # a finished search
-        return _split(estimator.best_estimator_)
+        return split(estimator.best_estimator_)
     if isinstance(estimator, TransformedTargetRegressor):
-        steps, expansion = _split(estimator.regressor_)
+        steps, expansion = split(estimator.regressor_)
         return steps, _in_target_units(expansion, estimator.transformer_)
     if isinstance(estimator, svm.SVC | svm.NuSVC | svm.SVR | svm.NuSVR | svm.OneClassSVM):
         return [], _libsvm_expansion(estimator)
+    if isinstance(estimator, svm.LinearSVC | svm.LinearSVR | LinearDiscriminantAnalysis):
+        return [], _linear_expansion(estimator)
     if hasattr(estimator, "expansion"):
-        return [], estimator.expansion()
-    known = "rankeye's estimators, and scikit-learn's SVC, NuSVC, SVR, NuSVR and OneClassSVM"
+        return [estimator.metric_] if hasattr(estimator, "metric_") else [], estimator.expansion()
+    known = "rankeye's estimators, and scikit-learn's support vector machines and LinearDiscriminantAnalysis"
     raise ExportError(f"cannot export {type(estimator).__name__}; export takes {known}")
 
 
@@ -100,8 +108,26 @@ def _gain(step: Any) -> Floats:
     if kind is PCA:
         deviations = np.maximum(np.sqrt(step.explained_variance_), np.finfo(float).eps) if step.whiten else 1
         return np.asarray(step.components_.T / deviations, float)
-    known = "StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler and PCA"
-    raise ExportError(f"cannot export the step {kind.__name__}; export knows {known}")
+    if kind is Metric:
+        return np.asarray(step.gain, float)
+    if kind is LinearDiscriminantAnalysis:
+        images = call_on_array(step.transform, np.eye(step.n_features_in_ + 1, step.n_features_in_))
+        return np.asarray(images[:-1] - images[-1], float)
+    if isinstance(step, SelectorMixin):
+        return selection(step.get_support())
+    if kind in (SimpleImputer, Windows):
+        raise ExportError(f"{kind.__name__} must be the pipeline's first step")
+    known = "scikit-learn's four scalers, PCA, LinearDiscriminantAnalysis and feature selectors"
+    raise ExportError(
+        f"cannot export the step {kind.__name__}; export knows {known}, SimpleImputer and Windows"
+    )
+
+
+def selection(kept: NDArray[np.bool_]) -> Floats:
+    """The gain of a step that keeps these columns and drops the rest."""
+    if kept.all():
+        return np.ones(len(kept))
+    return np.asarray(np.arange(len(kept))[:, None] == np.flatnonzero(kept), float)
 
 
 def _in_target_units(expansion: Expansion, scaler: Any) -> Expansion:
@@ -113,6 +139,16 @@ def _in_target_units(expansion: Expansion, scaler: Any) -> Expansion:
         covariance=None if expansion.covariance is None else expansion.covariance * factor**2,
         noise=expansion.noise * factor**2,
     )
+
+
+def _linear_expansion(model: Any) -> Expansion:
+    """Each output's coefficients are one vector of a linear kernel."""
+    check_is_fitted(model)
+    normals = np.atleast_2d(dense(model.coef_))
+    terms = Linear(), normals, np.eye(len(normals)), np.zeros(len(normals)) + model.intercept_
+    if isinstance(model, svm.LinearSVR):
+        return Expansion(*terms, "value")
+    return Expansion(*terms, "sign" if len(model.classes_) == 2 else "highest", model.classes_)
 
 
 def _libsvm_expansion(model: Any) -> Expansion:

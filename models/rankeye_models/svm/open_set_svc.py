@@ -15,6 +15,7 @@ from rankeye_models.estimator import KernelEstimator, require_count, warn_unless
 from rankeye_models.expansion import Expansion, Rule
 from rankeye_models.kernels import Floats, Indices, require_positive
 from rankeye_models.progress import Bar
+from rankeye_models.svm.incremental import IncrementalRule, kept_after_fit
 from rankeye_models.svm.online import OnlineRule
 from rankeye_models.svm.open_set import (
     TOLERANCE,
@@ -51,7 +52,8 @@ class OpenSetSVC(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
     accuracy : "full", "finite" or "binary"
         With the thesis's pairs: refine the multipliers from a coarse grid, or keep each at 0 or its bound.
     learning_rate : float or None
-        `partial_fit`'s η. By default it follows the rows seen, the budget and the kernel's scale.
+        By default `partial_fit` keeps the machine at `fit`'s optimum. A number is the η of the thesis's
+        online rule (chapter 6), which is quicker for each row and names more strangers.
     budget : int
         The most vectors that `partial_fit` keeps.
     tol : float
@@ -109,7 +111,7 @@ class OpenSetSVC(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         x, classes = self._labelled(X, y)
-        self.reject_label_ = self._choose_reject_label(self.classes_)
+        self.reject_label_ = choose_reject_label(self.reject_label, self.classes_, self.reject)
         kernel, x = self._choose_kernel(x)
         nu, method = self._nu_by_class(self.classes_), Method(self.pairs, self.accuracy)
 
@@ -132,11 +134,12 @@ class OpenSetSVC(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         self.support_ = support = support[np.argsort(classes[support], kind="stable")]
         self.objective_ = solution.objective
         terms = x[support], classes[support], solution.multipliers[support]
-        model = OpenSetModel(*terms, solution.margins, np.bincount(classes), np.abs(solution.margins))
+        model = OpenSetModel(*terms, solution.margins, np.bincount(classes))
+        model.kept = kept_after_fit(x, classes, support, self.budget)
         return self._adopt(model, self.classes_, solution.steps)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
-        """Learn from more rows by chapter 6's online rule, from nothing or after `fit`.
+        """Learn from more rows, from nothing or after `fit`.
 
         A class may first appear at any time, so `classes` is not needed, and is ignored. The first call fixes
         the kernel: give `gamma` as a number if that call has few rows.
@@ -148,9 +151,15 @@ class OpenSetSVC(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         if self.budget < len(labels):
             raise ValueError(f"a budget of {self.budget} vectors cannot hold {len(labels)} classes")
         nu = self._nu_by_class(labels)
-        rule = OnlineRule(model, self.kernel_, nu, self.coupling_, self.learning_rate, self.budget)
+        common = model, self.kernel_, nu, self.coupling_
+        rule: IncrementalRule | OnlineRule
+        if self.learning_rate is None:
+            rule = IncrementalRule(*common, self.budget, self.tol, self.cache_size)
+        else:
+            rule = OnlineRule(*common, self.learning_rate, self.budget)
         with Bar(self.verbose) as bar:
             rule.learn(x, numbers, bar.show)
+        self.coupling_ = rule.coupling
         return self._adopt_revision(model, labels, int(model.seen.max()))
 
     def retrain(self, X: ArrayLike, y: ArrayLike, label: Any) -> Self:
@@ -196,7 +205,7 @@ class OpenSetSVC(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         fitted = hasattr(self, "n_iter_")
         x, given = validate_data(self, X, y, dtype=np.float64, reset=not fitted)
         labels = unique_labels(self.classes_, given) if fitted else unique_labels(given)
-        self._choose_reject_label(labels)
+        choose_reject_label(self.reject_label, labels, self.reject)
         if not fitted:
             require_coupling(self.coupling)
             self._choose_kernel(x)
@@ -210,7 +219,7 @@ class OpenSetSVC(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         for stale in "support_", "objective_":
             self.__dict__.pop(stale, None)
         model.keep(np.argsort(model.classes, kind="stable"))
-        self.reject_label_ = self._choose_reject_label(labels)
+        self.reject_label_ = choose_reject_label(self.reject_label, labels, self.reject)
         return self._adopt(model, labels, steps)
 
     def _adopt(self, model: OpenSetModel, labels: NDArray[Any], steps: int) -> Self:
@@ -230,11 +239,12 @@ class OpenSetSVC(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         outlier_counts(nu, np.ones(len(classes), np.intp))  # for its check of the values
         return np.broadcast_to(np.asarray(nu, float), len(classes))
 
-    def _choose_reject_label(self, classes: NDArray[Any]) -> Any:
-        labels = classes.tolist()
-        label = self.reject_label
-        if isinstance(label, str) and label == "auto":
-            label = "unknown" if isinstance(labels[0], str) else min(labels[0], 0) - 1
-        if self.reject and label in labels:
-            raise ValueError(f"{label!r} is both a class and the reject label: set reject_label")
-        return label
+
+def choose_reject_label(label: Any, classes: NDArray[Any], rejects: bool) -> Any:
+    """What "auto" comes to among these classes. If the estimator `rejects`, no class may have the label."""
+    labels = classes.tolist()
+    if isinstance(label, str) and label == "auto":
+        label = "unknown" if isinstance(labels[0], str) else min(labels[0], 0) - 1
+    if rejects and label in labels:
+        raise ValueError(f"{label!r} is both a class and the reject label: set reject_label")
+    return label

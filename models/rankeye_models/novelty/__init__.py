@@ -1,0 +1,1 @@
+"""An open-set classifier that tunes itself, and whose rate of false alarms holds on new rows."""
