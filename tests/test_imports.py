@@ -24,7 +24,11 @@ MODELS = {
 MEDIA = {"PIL", "pillow_heif", "av"}
 PEERS = {"cv2", "onnxruntime", "skl2onnx", "fastrvm"}
 TOOLS = (
-    {"rankeye_tools", "paho", "bottle", "waitress", "matplotlib", "tqdm"} | RUNTIME | SENSOR | MODELS | MEDIA
+    {"rankeye_tools", "paho", "bottle", "multipart", "waitress", "matplotlib", "tqdm"}
+    | RUNTIME
+    | SENSOR
+    | MODELS
+    | MEDIA
 )
 ALLOWED = {
     "rankeye": RUNTIME,
