@@ -1,4 +1,4 @@
-"""From a field of differences back to the surface that has them.
+"""A Poisson solver: from a field of differences back to the surface that has them.
 
 Given x and y, about L(right) - L(left) and L(below) - L(above) at each inner pixel, find the L whose
 differences are nearest in least squares. That is Poisson's equation, solved here by one pass of full
@@ -21,18 +21,21 @@ SHIFTS: Final = vec[i16]([1, 3, 2])
 
 
 def integrate(x: vec[i16], y: vec[i16], width: i64, height: i64, rounds: i64 = 1) -> vec[i16]:
-    """L within ±HIGHEST, its mean near 0. `x` and `y` are within ±STEEPEST; their borders get cleared."""
+    """The surface L, within ±HIGHEST and with its mean near 0.
+
+    `x` and `y` must be within ±STEEPEST. Their borders are set to zero in place.
+    """
     if min(width, height) < 3:
         return _zeros(width * height)
     # A smaller grid costs a quarter as much, so it can afford a second round.
     coarse = integrate(_halved(x, width, height), _halved(y, width, height), width >> 1, height >> 1, 2)
-    surface = _doubled(coarse, width, height)
+    surface = _enlarged(coarse, width, height)
     inflow = _inflow(x, y, width, height)
     beside = _zeros(width * height)
     for _round in range(rounds):
         for shift in SHIFTS:
             _add_beside(surface, width, beside)
-            # A difference ties pixels two apart. One that lacks such a neighbour stands in for it itself.
+            # A difference ties pixels two apart. At the edge, a pixel stands in for its missing neighbour.
             tall = _padded(surface, 2 * width)
             _relax(tall, tall[4 * width :], beside, inflow, shift, surface)
     return surface
@@ -43,7 +46,7 @@ def _zeros(count: i64) -> vec[i16]:
 
 
 def _padded(values: vec[i16], count: i64) -> vec[i16]:
-    """With the first `count` repeated before, and the last `count` after."""
+    """The values, with their first `count` repeated before them and their last `count` after."""
     out = vec[i16](capacity=len(values) + 2 * count)
     return extend(extend(extend(out, values[:count]), values), values[len(values) - count :])
 
@@ -78,8 +81,8 @@ def _add_blocks(upper: vec[i16], lower: vec[i16]) -> None:
         k += 1
 
 
-def _doubled(coarse: vec[i16], width: i64, height: i64) -> vec[i16]:
-    """Enlarged bilinearly to `width` x `height`, rounded half up. Beyond its edge, the edge repeats."""
+def _enlarged(coarse: vec[i16], width: i64, height: i64) -> vec[i16]:
+    """The coarse surface enlarged bilinearly to `width` x `height`, rounded half up. Its edge repeats."""
     columns, rows = width >> 1, height >> 1
     out = vec[i16](capacity=width * height)
     above, below, blend = _zeros(width), _zeros(width), _zeros(width)

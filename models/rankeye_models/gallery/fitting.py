@@ -1,7 +1,8 @@
 """Chapter 4's machine on a gallery's vectors, and the two measures on which its margins rest.
 
 The training margin ρ suits views like the enrolled ones, and refuses nearly everyone on another day.
-A margin that holds strangers off depends on two things instead, which `Fit` gives for each class.
+A margin that holds strangers off rests instead on two measures that `Fit` gives for each class: its output
+for its own views, and how far its output spreads over strangers.
 """
 
 from collections.abc import Sequence
@@ -37,7 +38,7 @@ class MachineSettings:
 
 
 class Fit:
-    """The machine in floating point. Its outputs are counted from that of a wholly unrelated vector."""
+    """The machine in floating point. Its outputs are shifted so that a wholly unrelated vector gives 0."""
 
     def __init__(self, classes: Sequence[Views], length: int, settings: MachineSettings) -> None:
         self.length, self.settings = length, settings

@@ -157,12 +157,12 @@ def test_the_rate_and_a_look_alike_change_as_a_fresh_train_would(cli, path, draw
     assert path.read_bytes() == fresh.read_bytes()
     assert "1 look-alike to refuse" in cli("inspect", path)[1]
     assert "must be from" in cli("set", path, "--false-accepts", "2")[2]
-    assert cli("set", path, "--false-accepts", "1%")[0] == cli("remove", path, "--look-alikes")[0] == 0
+    assert cli("set", path, "--false-accepts", "1%")[0] == cli("refuse", path, "twin", "--undo")[0] == 0
     assert path.read_bytes() == before
 
 
 def test_someone_can_lose_their_name_and_stay_refused(cli, path):
-    assert cli("remove", path, "beard", "--refuse")[0] == 0
+    assert cli("remove", path, "--refuse", "beard")[0] == 0
     assert (len(Gallery.load(path).refused), name_of(path, CAST["beard"])) == (1, None)
 
 
@@ -188,6 +188,16 @@ def test_a_bundle_starts_empty_and_can_be_emptied(cli, tmp_path):
     assert name_of(path, CAST["beard"]) == "Ann"
     assert cli("remove", path, "Ann")[0] == cli("inspect", path)[0] == 0
     assert path.read_bytes() == empty
+
+
+@pytest.mark.parametrize("key", ["where", "when", "live", "views", "searches"])
+@pytest.mark.parametrize("value", [None, [], [{}] * 4, b"\xff" * 8, b"x", 7])
+def test_damaged_origins_are_an_error_or_harmless(cli, path, key, value):
+    fields = bundle.read(path).fields
+    fields["gallery"]["origins"][0][key] = value
+    path.write_bytes(bundle.encode(fields))
+    for status, _, err in cli("inspect", path), cli("remove", path, "fringe"):
+        assert status == 0 or "gallery: origins 0: " in err
 
 
 def test_a_note_among_the_photos_is_named_and_passed_over(cli, path, drawn, tmp_path):

@@ -8,9 +8,7 @@ from rankeye_tools.enrolment.learning import changing, remove_views
 
 def configure(parser: ArgumentParser) -> None:
     add_bundle(parser)
-    whose = parser.add_mutually_exclusive_group(required=True)
-    whose.add_argument("name", nargs="?", metavar="NAME")
-    whose.add_argument("--look-alikes", action="store_true", help="instead of a name, those who are refused")
+    parser.add_argument("name", metavar="NAME")
     parser.add_argument(
         "--from",
         dest="sources",
@@ -26,10 +24,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    if options.name is not None and not options.sources and options.added is None:
+    if not options.sources and options.added is None:
         with changing(options.bundle) as gallery:
             gallery.remove(options.name, options.refuse)
     elif options.refuse:
-        raise ValueError("--refuse takes all of one NAME, without --from, --added or --look-alikes")
+        raise ValueError("--refuse takes all the views of NAME, so it goes without --from and --added")
     else:
         remove_views(options.bundle, options.name, options.sources, options.added)
