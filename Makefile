@@ -29,8 +29,8 @@ lint: .venv/extra-dev .venv/extra-bench
 
 # Pins every dependency at its newest version, for each platform and Python.
 lock: build/uv/bin/uv
-	$(UV) pip compile pyproject.toml --extra dev --extra bench --extra fuzz --universal --python-version 3.11 \
-		--upgrade --no-annotate --custom-compile-command 'make lock' --output-file constraints.txt
+	$(UV) pip compile pyproject.toml --extra dev --extra bench --extra cross --extra fuzz --universal \
+		--python-version 3.11 --upgrade --no-annotate --custom-compile-command 'make lock' --output-file constraints.txt
 
 # The tests that touch outside libraries, in a new environment with the newest or the oldest versions that
 # pyproject.toml allows. It uses the modules that are compiled in place, and their metadata in rankeye.egg-info.
@@ -53,7 +53,7 @@ face-model: .venv/compiled
 	$(LAB) -m rankeye_lab.face_model $(ARGS)
 
 # Builds build/ARCH/wheelhouse, and checks under qemu-user that it answers as this computer does.
-armhf arm64: %: build/%/installed .venv/compiled .venv/extra-dev
+armhf arm64: %: build/%/extras-installed .venv/compiled .venv/extra-dev
 	$(BIN)/python -m pytest tests/arm -k $*
 
 # The runtime's own tests under qemu-user. The machines' tests need a later scikit-learn than Debian's,
@@ -120,18 +120,27 @@ build/fuzz/built: setup.py tests/bundles/fuzz_cc.sh $(SOURCES) | .venv/installed
 	touch $@
 
 CROSS := PYTHON=$(BIN)/python tests/arm/cross.sh
-.PRECIOUS: build/%/dependencies build/%/testroot/unpacked
+.PRECIOUS: build/%/dependencies build/%/installed build/%/extras build/%/testroot/unpacked
 
-build/%/dependencies: tests/arm/cross.sh pyproject.toml constraints.txt | .venv/extra-dev
+build/%/dependencies: tests/arm/cross.sh pyproject.toml constraints.txt | .venv/extra-cross
 	$(CROSS) $* sysroot
 	$(CROSS) $* dependencies
+	touch $@
+
+# It waits for rankeye's own wheel, as both steps rename the wheels in the wheelhouse.
+build/%/extras: build/%/dependencies | build/%/installed
+	$(CROSS) $* extras
+	touch $@
+
+build/%/extras-installed: build/%/installed build/%/extras
+	$(CROSS) $* install-extras
 	touch $@
 
 build/%/testroot/unpacked: build/%/dependencies
 	$(CROSS) $* testroot
 	touch $@
 
-build/%/installed: build/%/dependencies setup.py $(SOURCES)
+build/%/installed: build/%/dependencies setup.py $(SOURCES) $(shell find tools/rankeye_tools -type f ! -name '*.pyc')
 	$(CROSS) $* wheel
 	$(CROSS) $* install
 	touch $@

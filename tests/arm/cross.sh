@@ -3,13 +3,15 @@
 #
 #   cross.sh armhf|arm64 sysroot        unpacks that Python into build/ARCH/sysroot
 #   cross.sh armhf|arm64 dependencies   builds the runtime's and MQTT's dependencies into build/ARCH/wheelhouse
+#   cross.sh armhf|arm64 extras         adds what the enrol and web extras need
 #   cross.sh armhf|arm64 wheel          builds rankeye into the same wheelhouse
 #   cross.sh armhf|arm64 install        installs from the wheelhouse alone, into build/ARCH/site
-#   cross.sh armhf|arm64 python ARGS    runs that Python under qemu-user
+#   cross.sh armhf|arm64 install-extras the same with every extra that it holds, into build/ARCH/extras-site
+#   cross.sh armhf|arm64 python ARGS    runs that Python under qemu-user, with $SITE or build/ARCH/site
 #   cross.sh armhf|arm64 testroot       unpacks that Python with pip, pytest and scikit-learn into build/ARCH/testroot
 #   cross.sh armhf|arm64 tester ARGS    runs that one
 #
-# $PYTHON does the building. It needs the build's requirements, and the same minor version as Debian's.
+# $PYTHON does the building. It needs the build's requirements and the cross extra, and the same minor version as Debian's.
 set -euo pipefail
 shopt -s nullglob
 
@@ -27,21 +29,73 @@ esac
 project=$(cd "$(dirname "$0")/../.." && pwd)
 out=$project/build/$arch
 sysroot=$out/sysroot
-python=${PYTHON:-python3}
+python=$(command -v "${PYTHON:-python3}")
 version=$("$python" -c 'import sysconfig; print(sysconfig.get_python_version())')
 pip=("$python" -m pip --quiet --disable-pip-version-check)
+platforms=(--platform={linux,manylinux2014,manylinux_2_28}_$machine)
 
-# mypyc and setuptools take the word size and the file names from the target's sysconfig data.
+# needs [EXTRA...]: prints what these extras require, or with none what rankeye does, one to a line.
+needs() {
+    "$python" -c 'import sys, tomllib
+project = tomllib.load(sys.stdin.buffer)["project"]
+lines = [line for extra in sys.argv[1:] for line in project["optional-dependencies"][extra]]
+print(*(line for line in lines or project["dependencies"] if not line.startswith("rankeye[")), sep="\n")
+' "$@" <"$project/pyproject.toml"
+}
+
+# build_wheels PIP_ARGS. The build tools take the word size and the file names from the target's sysconfig data.
 build_wheels() {
-    CC="$triplet-gcc -I$sysroot/usr/include/python$version -idirafter $sysroot/usr/include \
-        -idirafter $sysroot/usr/include/$triplet" \
-        CFLAGS="-O2 -DNDEBUG -fwrapv $compile" LDSHARED="$triplet-gcc -shared -s $link -L$sysroot/usr/lib/$triplet" \
+    local headers="-I$sysroot/usr/include/python$version -idirafter $sysroot/usr/include"
+    local flags="-O2 -DNDEBUG -fwrapv $compile"
+    headers+=" -idirafter $sysroot/usr/include/$triplet"
+    CC="$triplet-gcc $headers" CXX="$triplet-g++ $headers" CFLAGS=$flags CXXFLAGS=$flags \
+        LDSHARED="$triplet-gcc -shared -s $link -L$sysroot/usr/lib/$triplet" \
         _PYTHON_HOST_PLATFORM=linux-$machine _PYTHON_SYSCONFIGDATA_NAME=_sysconfigdata__$triplet \
-        PYTHONPATH=$out/sysconfig \
-        "${pip[@]}" wheel --no-deps --no-build-isolation --no-cache-dir --wheel-dir "$out/wheelhouse" "$@"
+        PYTHONPATH=$out/sysconfig PATH=$(cd "$(dirname "$python")" && pwd):$PATH \
+        "${pip[@]}" wheel --no-deps --no-build-isolation --no-cache-dir --constraint "$project/constraints.txt" \
+        --wheel-dir "$out/wheelhouse" "$@"
     for wheel in "$out"/wheelhouse/*-linux_armv7l.whl; do
         "$python" -m wheel tags --remove --platform-tag +linux_armv6l "$wheel" >/dev/null
     done
+}
+
+# Without BLAS, which a board may not have, and which a gallery's small matrices can do without. With no start
+# files, the C++ needs __dso_handle from elsewhere; 0 is right for a library that is never unloaded.
+build_numpy() {
+    cat >"$out/meson.ini" <<END
+[binaries]
+ar = '$triplet-ar'
+strip = '$triplet-strip'
+[built-in options]
+c_link_args = '-s $link'
+cpp_link_args = '-s $link -Wl,--defsym=__dso_handle=0'
+[properties]
+longdouble_format = 'IEEE_DOUBLE_LE'
+needs_exe_wrapper = true
+skip_sanity_check = true
+[host_machine]
+system = 'linux'
+cpu_family = 'arm'
+cpu = 'armv6'
+endian = 'little'
+END
+    build_wheels numpy -Csetup-args={--cross-file="$out/meson.ini",-Doptimization=2,-Ddisable-optimization=true} \
+        -Csetup-args={-Dblas=none,-Dlapack=none,-Dallow-noblas=true} -Ccompile-args="-j$(nproc)" \
+        -Cinstall-args=--tags=runtime,python-runtime
+}
+
+# With JPEG and PNG alone. It uses the board's libjpeg and zlib.
+build_pillow() {
+    LDFLAGS=-L$sysroot/usr/lib/$triplet CPATH=$sysroot/usr/include PKG_CONFIG=false \
+        build_wheels pillow -Cplatform-guessing=disable \
+        -C{tiff,freetype,raqm,lcms,webp,jpeg2000,imagequant,xcb,avif}=disable
+}
+
+# install_into FOLDER REQUIREMENT
+install_into() {
+    rm -rf "$1"
+    "${pip[@]}" install --no-index --find-links "$out/wheelhouse" --only-binary :all: "${platforms[@]}" \
+        --target "$1" --ignore-installed "$2"
 }
 
 # unpack ROOT APT_ARGS: extracts the Debian packages that this apt-get command downloads.
@@ -59,7 +113,7 @@ unpack() {
 
 # emulate ROOT ARGS. Only installing Debian's BLAS would link it into the library path.
 emulate() {
-    PYTHONHOME=$1/usr PYTHONPATH=$out/site exec "$qemu" -L "$1" \
+    PYTHONHOME=$1/usr PYTHONPATH=${SITE:-$out/site} exec "$qemu" -L "$1" \
         -E "LD_LIBRARY_PATH=$1/usr/lib/$triplet/blas:$1/usr/lib/$triplet/lapack" \
         "$1/usr/bin/python$version" "${@:2}"
 }
@@ -68,7 +122,8 @@ case $step in
 sysroot)
     rm -rf "$out"
     unpack "$sysroot" download {,lib}"python$version-minimal" "libpython$version"-{stdlib,dev} \
-        libc6 libgcc-s1 libexpat1 libffi8 libffi-dev zlib1g
+        libc6 libgcc-s1 libexpat1 libffi8 libffi-dev zlib1g{,-dev} libjpeg62-turbo{,-dev} \
+        libstdc++6 libssl3 libsqlite3-0
     mkdir "$out/sysconfig"
     cp "$sysroot/usr/lib/python$version/_sysconfigdata__$triplet.py" "$out/sysconfig"
     ;;
@@ -78,10 +133,18 @@ testroot)
     "${pip[@]}" install --target "$out/testroot/usr/lib/python3/dist-packages" 'pytest>=8' # Debian's is older
     ;;
 dependencies)
-    mapfile -t needs < <("$python" -c 'import sys, tomllib
-project = tomllib.load(sys.stdin.buffer)["project"]
-print(*project["dependencies"], *project["optional-dependencies"]["mqtt"], sep="\n")' <"$project/pyproject.toml")
-    build_wheels --constraint "$project/constraints.txt" --no-binary librt,msgpack,cffi "${needs[@]}" pycparser
+    needs >"$out/needs.txt"
+    needs mqtt >>"$out/needs.txt"
+    build_wheels --no-binary librt,msgpack,cffi --requirement "$out/needs.txt" pycparser
+    ;;
+extras)
+    if [ "$arch" = armhf ]; then # PyPI has no wheels of these for 32-bit ARM
+        build_numpy
+        build_pillow
+    fi
+    needs enrol web >"$out/needs.txt"
+    "${pip[@]}" download --only-binary :all: "${platforms[@]}" --constraint "$project/constraints.txt" \
+        --find-links "$out/wheelhouse" --dest "$out/wheelhouse" --requirement "$out/needs.txt"
     ;;
 wheel)
     # In a copy, as mypyc's C and its cache depend on the word size.
@@ -91,11 +154,8 @@ wheel)
         setup.py pyproject.toml README.md LICENSE | tar -C "$out/source" -x
     build_wheels "$out/source"
     ;;
-install)
-    rm -rf "$out/site"
-    "${pip[@]}" install --no-index --find-links "$out/wheelhouse" --only-binary :all: \
-        --platform "linux_$machine" --target "$out/site" --ignore-installed rankeye
-    ;;
+install) install_into "$out/site" rankeye ;;
+install-extras) install_into "$out/extras-site" 'rankeye[mqtt,web]' ;;
 python) emulate "$sysroot" "${@:3}" ;;
 tester) emulate "$out/testroot" "${@:3}" ;;
 *) echo "cross.sh: there is no step $step" >&2 && exit 2 ;;

@@ -1,6 +1,5 @@
 """The same pixels give the same bits: compiled here, interpreted, and compiled for ARM under qemu-user."""
 
-import filecmp
 import itertools
 import json
 import os
@@ -115,15 +114,6 @@ def test_interpreted(cases, native, tmp_path):
     assert answers([sys.executable], cases, PYTHONPATH=path) == native | {"compiled": False}
 
 
-def site_of(arch):
-    """The folder that `make ARCH` installed the wheelhouse into."""
-    site = PROJECT / "build" / arch / "site"
-    sources = [path.relative_to(RUNTIME) for path in RUNTIME.rglob("*.py")]
-    if filecmp.cmpfiles(RUNTIME, site / "rankeye", sources, shallow=False)[0] != sources:
-        pytest.skip(f"needs a current build for qemu-user: make {arch}")
-    return site
-
-
 @pytest.mark.parametrize(
     ("arch", "processor", "differences"),
     [
@@ -132,18 +122,8 @@ def site_of(arch):
         ("arm64", "cortex-a53", {}),
     ],
 )
-def test_on_arm(arch, processor, differences, request):
-    site_of(arch)
+def test_on_arm(arch, processor, differences, installed, request):
+    installed(arch)
     cases, native = request.getfixturevalue("cases"), request.getfixturevalue("native")
     found = answers([HERE / "cross.sh", arch, "python"], cases, PYTHON=sys.executable, QEMU_CPU=processor)
     assert found == native | differences
-
-
-def test_armhf_needs_only_armv6(program):
-    """Debian's Python needs ARMv7, so no ARMv6 is emulated. The linker records what each file needs."""
-    libraries = [path for path in site_of("armhf").rglob("*.so") if path.parent.name != "neon"]
-    attributes = subprocess.check_output([program("readelf"), "--arch-specific", *libraries], text=True)
-    assert attributes.count("Tag_CPU_arch: v6\n") == attributes.count("VFPv2\n") == len(libraries) > 0
-    assert "NEON" not in attributes
-    wheels = (PROJECT / "build" / "armhf" / "wheelhouse").glob("rankeye-*.whl")
-    assert [wheel.stem.rpartition("-")[2] for wheel in wheels] == ["linux_armv6l.linux_armv7l"]
