@@ -31,6 +31,8 @@ NEWER_FIELDS: Final[list[tuple[str, int, list[Any]]]] = [
     ("fills", 3, []),
     ("thresholds", 3, []),
     ("no_names", 3, []),
+    ("empty.outlines", 3, [False]),
+    ("objects.turns", 3, []),
 ]
 
 FilePath = str | os.PathLike[str]
