@@ -16,8 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from rankeye import Machine, Recognizer
-from rankeye_models import RVC, RVR, SVC, OpenSetSVC, enrol, export
-from rankeye_models.gallery.enrolment import enrol_objects
+from rankeye_models import RVC, RVR, SVC, OpenSetSVC, enrol, enrol_objects, export
 from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, photos, room, scene
 from rankeye_tools.drawn.parts import Laid, bench, lay
 

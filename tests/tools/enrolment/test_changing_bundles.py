@@ -10,8 +10,7 @@ from dataclasses import replace
 import pytest
 
 from rankeye import Recognizer, bundle
-from rankeye_models import enrol
-from rankeye_models.gallery.gallery import Gallery, MismatchError
+from rankeye_models import Gallery, MismatchError, enrol
 from rankeye_tools.drawn import CAST, STRANGER, photos
 
 TWIN = replace(CAST["beard"], nose_length=0.78, mouth_height=1.22, brow_arch=0.08, seed=11)

@@ -12,11 +12,10 @@ from PIL import Image
 
 from rankeye import Recognizer, bundle
 from rankeye.describe.thresholds import Thresholds
+from rankeye_models import Gallery, Origin
 from rankeye_models.faces import face_model
 from rankeye_models.gallery.fitting import directions
-from rankeye_models.gallery.gallery import Gallery
 from rankeye_models.gallery.individual import MAX_VIEWS, Individual, covering
-from rankeye_models.gallery.origins import Origin
 from rankeye_models.gallery.policy import Enrolled
 from rankeye_models.gallery.review import without_misfiled
 from rankeye_models.gallery.subjects import Enroller

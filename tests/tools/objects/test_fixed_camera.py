@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from rankeye import BundleError, Recognizer, bundle
-from rankeye_models.gallery.enrolment import enrol_objects
+from rankeye_models import enrol_objects
 from rankeye_tools.drawn.parts import Laid, bench, lay
 
 KNOWN, STRANGERS = ["washer", "bolt", "bracket", "A12"], ["nut", "gear", "key", "XYZ"]

@@ -4,7 +4,7 @@ import pytest
 from rankeye import Recognizer, bundle
 from rankeye.image.histograms import Lattice
 from rankeye.locate.detector import Detector
-from rankeye_models.gallery.enrolment import enrol_objects
+from rankeye_models import enrol_objects
 from rankeye_models.objects.cutouts import clutter
 from rankeye_models.objects.hierarchy import LAMBDA, NU, OVERLAPS, learn_hierarchy
 from rankeye_models.vision.arrays import section

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rankeye import Recognizer, bundle
-from rankeye_models.gallery.enrolment import enrol_objects
+from rankeye_models import enrol_objects
 from rankeye_sensor import Frame, grey_pixels
 from rankeye_tools.drawn.parts import Laid, bench, lay
 from rankeye_tools.service import reloading

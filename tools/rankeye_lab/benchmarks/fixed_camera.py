@@ -16,9 +16,7 @@ from rankeye_lab.benchmarks.datasets import People, Pixels, load_frames
 from rankeye_lab.benchmarks.systems import loaded
 from rankeye_lab.benchmarks.tables import Table
 from rankeye_lab.benchmarks.timing import duration, require_compiled, run_command, take_turns
-from rankeye_models.gallery.gallery import Gallery
-from rankeye_models.gallery.origins import Origin
-from rankeye_models.objects.models import object_model
+from rankeye_models import Gallery, Origin, object_model
 from rankeye_tools.evaluation.trials import judge, named_at, percent, rates
 
 SPLITS = 3  # each is used both ways round

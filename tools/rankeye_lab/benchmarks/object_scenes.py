@@ -14,7 +14,7 @@ from rankeye_lab.benchmarks.datasets import Pixels, load_frames
 from rankeye_lab.benchmarks.systems import loaded
 from rankeye_lab.benchmarks.tables import Table
 from rankeye_lab.benchmarks.timing import compared, take_turns
-from rankeye_models.gallery.enrolment import enrol_objects
+from rankeye_models import enrol_objects
 from rankeye_sensor import Box
 from rankeye_tools.enrolment.reading import BACKGROUNDS
 from rankeye_tools.evaluation.trials import Answer, percent

@@ -14,10 +14,8 @@ from rankeye_lab.benchmarks.datasets import People, Pixels, load_frames
 from rankeye_lab.benchmarks.systems import recognizer_of
 from rankeye_lab.benchmarks.tables import Table
 from rankeye_lab.benchmarks.timing import compared, duration, run_command, take_turns
-from rankeye_models import enrol
+from rankeye_models import Gallery, Origin, enrol
 from rankeye_models.gallery.fitting import directions
-from rankeye_models.gallery.gallery import Gallery
-from rankeye_models.gallery.origins import Origin
 from rankeye_models.gallery.policy import Enrolled
 from rankeye_tools.media.folders import list_people
 
