@@ -82,16 +82,15 @@ def test_a_name_does_not_pass_to_a_face_that_slides_in_front(stream):
     assert [s.name for s in last] == [None]
 
 
-def test_a_look_alike_does_not_live_on_the_earlier_frames_score():
-    """The vectors are the same, and the scores only a little below the margin."""
-    evidence, look, names = Evidence(POOLING, 0), vec[i16]([1] * 4), []
-    for score in [SCORE_UNIT] * 20 + [-SCORE_UNIT // 10] * 20:
-        scores = vec[i64]([score])
-        assert evidence.admits(look, scores)
-        evidence.check_support(0, score)
-        names.append(evidence.add(look, scores)[0] >= 0)
-        evidence.record(0 if names[-1] else -1, scores)
-    assert names == [True] * 22 + [False] * 18
+def test_a_look_alike_does_not_live_on_the_earlier_frames_score(cast_bundle):
+    """With these thresholds every face resembles the track, as a look-alike's would."""
+    top = bundle.read(cast_bundle)
+    top.fields["thresholds"] = top.fields.get("thresholds", {}) | {"same_track": -1.0, "lost_score": -2.0}
+    camera = Camera(Recognizer(top))
+    before = [show(camera, (BEARD, 160))[0] for _ in range(20)][-1]
+    after = [show(camera, (OTHER, 160))[0] for _ in range(6)]
+    assert {s.track for s in after} == {before.track}
+    assert [s.name for s in [before, after[0], *after[2:]]] == ["beard"] * 2 + [None] * 4
 
 
 def test_a_lost_track_gives_nothing_and_its_id_returns_only_to_the_same_person(stream):
