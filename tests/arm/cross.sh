@@ -124,6 +124,8 @@ sysroot)
     unpack "$sysroot" download {,lib}"python$version-minimal" "libpython$version"-{stdlib,dev} \
         libc6 libgcc-s1 libexpat1 libffi8 libffi-dev zlib1g{,-dev} libjpeg62-turbo{,-dev} \
         libstdc++6 libssl3 libsqlite3-0
+    # Debian's link is absolute. Left dangling, the linker would take the static zlib, which is ARMv7 code.
+    ln -sfr "$sysroot/lib/$triplet/libz.so.1" "$sysroot/usr/lib/$triplet/libz.so"
     mkdir "$out/sysconfig"
     cp "$sysroot/usr/lib/python$version/_sysconfigdata__$triplet.py" "$out/sysconfig"
     ;;
