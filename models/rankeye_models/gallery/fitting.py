@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rankeye_models.kernels import Gaussian, bands
+from rankeye_models.kernels import Gaussian, bands, batches
 from rankeye_models.svm.open_set import (
     TOLERANCE,
     couple,
@@ -59,7 +59,10 @@ class Fit:
 
     def outputs(self, vectors: Views) -> Floats:
         """(w_c - γ w̄_c)·φ(x) for each row x, with a column for each class."""
-        return self._coupled(self.kernel(vectors.astype(float), self.vectors.astype(float))) - self.unrelated
+        terms, rows = np.empty((len(vectors), len(self.vectors))), vectors.astype(float)
+        for part in batches(len(self.vectors), EXACT_UP_TO):
+            terms[:, part] = self.kernel(rows, self.vectors[part].astype(float))
+        return self._coupled(terms) - self.unrelated
 
     def lengths(self) -> Floats:
         """Each class's ‖w_c‖²: the output for its own views, were there no other class."""
@@ -75,8 +78,10 @@ class Fit:
         )
 
     def _coupled(self, terms: Floats) -> Floats:
+        """From a column for each support vector, which it overwrites, to one for each class."""
         starts = np.flatnonzero(np.diff(self.labels, prepend=-1))
-        return couple(np.add.reduceat(terms * self.multipliers, starts, axis=1), COUPLING)
+        terms *= self.multipliers
+        return couple(np.add.reduceat(terms, starts, axis=1), COUPLING)
 
 
 def solve_by_class(

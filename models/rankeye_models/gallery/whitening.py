@@ -37,8 +37,11 @@ class WhitenedFit(Fit):
 
     def __init__(self, classes: Sequence[Views], length: int, settings: MachineSettings) -> None:
         self.length = length
-        variations = [(views - views.mean(axis=0)) / len(views) ** 0.5 for views in classes]
-        self.matrix = shrinking(np.concatenate(variations) / (length * len(classes) ** 0.5), RIDGE)
+        variations = np.concatenate(classes, dtype=float)
+        for rows in np.split(variations, np.cumsum([len(views) for views in classes])[:-1]):
+            rows[:] = (rows - rows.mean(axis=0)) / len(rows) ** 0.5 / (length * len(classes) ** 0.5)
+        self.matrix = shrinking(variations, RIDGE)
+        del variations  # in a large gallery, it is the largest array
         super().__init__([self._mapped(views) for views in classes], length, settings)
 
     def outputs(self, vectors: Views) -> Floats:

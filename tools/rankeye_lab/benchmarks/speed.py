@@ -39,10 +39,12 @@ def training(bench: Bench) -> Iterator[Table]:
         table.add(
             "`train` on those frames", [duration(command_seconds("train", photos, "-o", bundle, repeats=3))]
         )
-        newcomer = [shot.path for shot in bench.bioid.enrolment[:30]]
-        Path(folder, "twenty.rkb").write_bytes(enrol(_twenty(bench)))
-        seconds = command_seconds("add", Path(folder, "twenty.rkb"), "new", *newcomer, repeats=3)
-        table.add(f"`add` {len(newcomer)} frames to a gallery of 20", [duration(seconds)])
+        person = bench.bioid.enrolment[0].person
+        newcomer = [shot.path for shot in bench.bioid.enrolment if shot.person == person][:30]
+        others = {name: frames for name, frames in _twenty(bench).items() if name != person}
+        Path(folder, "others.rkb").write_bytes(enrol(others))
+        seconds = command_seconds("add", Path(folder, "others.rkb"), "new", *newcomer, repeats=3)
+        table.add(f"`add` {len(newcomer)} frames to a gallery of {len(others)}", [duration(seconds)])
         table.add("`run` on one JPEG", [duration(command_seconds("run", bundle, probe, repeats=9))])
     yield table
 
