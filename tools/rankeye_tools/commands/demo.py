@@ -13,13 +13,18 @@ from rankeye_models import enrol
 from rankeye_sensor import Frame, Source
 from rankeye_sensor.virtual import VirtualSensor
 from rankeye_tools.answers import verdict
-from rankeye_tools.drawn import CAST, STRANGER, Looks, Pose, parade, photos
+from rankeye_tools.drawn import CAST, STRANGER, Looks, Pose, callers, parade, photos
 from rankeye_tools.media.annotation import annotate
+from rankeye_tools.media.grey import as_png
 from rankeye_tools.media.writers import open_writer
+from rankeye_tools.service import Session, Settings, TextSink
+from rankeye_tools.service.arguments import add_web_options, web_settings
 from rankeye_tools.terminal import printable
+from rankeye_tools.web.access import WebSettings
 
 PHOTOS_EACH = 12
 RATE = 12.5  # frames a second
+DOOR_RATE = 8  # with --web
 PRINT_EVERY = 10
 SIZE = 320, 240
 
@@ -35,6 +40,17 @@ class Parade(Source):
             yield Frame(pixels.data, "demo", SIZE, number / RATE)
 
 
+class Doorstep(Source):
+    """A camera before which the cast and a stranger come and go, for ever."""
+
+    origin, live = "demo", True
+
+    def __iter__(self) -> Iterator[Frame]:
+        first, *others = CAST.values()
+        for pixels in callers([first, STRANGER, *others], DOOR_RATE):
+            yield Frame(pixels.data, self.origin, pixels.shape[::-1], self._now())
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o",
@@ -43,16 +59,43 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help="where to write demo.rkb and demo.gif (default: %(default)s)",
     )
+    add_web_options(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     os.makedirs(options.output, exist_ok=True)
+    if web := web_settings(options):
+        return _serve(os.path.join(options.output, "door.rkb"), web)
     bundle, animation = (os.path.join(options.output, name) for name in ("demo.rkb", "demo.gif"))
     print("These people are drawn, not photographed. They show the pipeline at work, not its accuracy.\n")
     _train(bundle)
     _watch(Recognizer.load(bundle), animation)
     print(f"\nSaved the bundle as {printable(bundle)}, and the annotated frames as {printable(animation)}.")
     print("Next, with a folder of photos for each person: rankeye train PHOTOS -o family.rkb")
+
+
+def _serve(bundle: str, settings: WebSettings) -> None:
+    """The bundle of an earlier demo is kept, with whatever was taught on the page."""
+    from rankeye_tools.web.data_folder import DataFolder
+    from rankeye_tools.web.editor import Editor
+    from rankeye_tools.web.sink import WebSink
+
+    is_new, page = not os.path.exists(bundle), WebSink(bundle, settings)
+    if is_new:
+        print(f"Learning {', '.join(CAST)} ...", flush=True)
+        editor = Editor(DataFolder(bundle, settings.folder))
+        for name, looks in CAST.items():
+            pictures = [
+                (name, as_png(Frame(pixels.data, name, SIZE))) for pixels in photos(looks, PHOTOS_EACH)
+            ]
+            editor.change("enrol", {"name": name, "source": "upload", "anyway": True}, pictures)
+        editor.close()
+        editor.folder.log.close()
+    print("Three drawn people and a stranger will come and go. Open the page, and give the stranger a name.")
+    print("Ctrl-C stops it.", flush=True)
+    session = Session(bundle, Doorstep(), [TextSink(events=True), page], Settings(max_fps=DOOR_RATE))
+    with session.stopper:
+        session.run()
 
 
 def _train(bundle: str) -> None:

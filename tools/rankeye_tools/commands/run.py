@@ -9,13 +9,13 @@ from rankeye_tools import service
 from rankeye_tools.media.options import SOURCE_HELP, Skipped, add_source_options, source_from
 from rankeye_tools.options import add_min_size, positive_number
 from rankeye_tools.service import Session, Settings, Sink
-from rankeye_tools.service.arguments import add_mqtt_options, mqtt_settings
+from rankeye_tools.service.arguments import add_mqtt_options, add_web_options, mqtt_settings, web_settings
 from rankeye_tools.terminal import complain, counted
 
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("bundle", metavar="BUNDLE", help="a file written by rankeye train")
+    add("bundle", metavar="BUNDLE", help="a file written by rankeye train; with --web, it may be new")
     add("source", metavar="SOURCE", help=SOURCE_HELP)
     add("--json", action="store_true", help="print each line as JSON")
     add_min_size(parser)
@@ -43,14 +43,21 @@ def configure(parser: ArgumentParser) -> None:
     add("--snapshots", metavar="FOLDER", help="save a picture of each arrival, deleting the oldest")
     add("--snapshots-mb", type=positive_number, default=50, metavar="N", help="their limit (default: 50)")
     add_mqtt_options(parser, snapshots=True)
+    add_web_options(parser)
 
 
 def run(options: Namespace) -> int:
     settings = Settings(
-        options.min_size, options.rotate, options.ignore_area, options.sequence, options.max_fps
+        options.min_size,
+        options.rotate,
+        options.ignore_area,
+        options.sequence,
+        options.max_fps,
+        wait_for_source=bool(options.web),
     )
     source = source_from(options.source, options, skipped := Skipped(), rotated=False)  # the session rotates
-    session = Session(options.bundle, source, _sinks(options), settings, skipped)
+    sinks = list(_sinks(options))  # before the session reads the bundle, which --web may have to create
+    session = Session(options.bundle, source, sinks, settings, skipped)
     with session.stopper:
         try:
             session.run()
@@ -69,6 +76,10 @@ def _sinks(options: Namespace) -> Iterator[Sink]:
         yield service.SnapshotSink(options.snapshots, options.snapshots_mb)
     if mqtt := mqtt_settings(options):
         yield service.MqttSink(mqtt, options.mqtt_snapshots)
+    if web := web_settings(options):
+        from rankeye_tools.web.sink import WebSink
+
+        yield WebSink(options.bundle, web)
 
 
 def _area(text: str) -> Box:

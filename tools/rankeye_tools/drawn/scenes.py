@@ -1,5 +1,6 @@
 """Drawn people in a drawn room, as a small grey camera would see them."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -105,6 +106,20 @@ def parade(people: Mapping[str, Looks], frames_each: int = 24) -> Iterator[tuple
         pixels = scene(background, [(faces[name], pose) for name, pose in poses.items()], number)
         whole = [name for name, pose in poses.items() if 1.3 * pose.eyes < min(pose.x, width - pose.x)]
         yield pixels, {name: poses[name] for name in whole}
+
+
+def callers(people: Iterable[Looks], rate: float) -> Iterator[Pixels]:
+    """Endless 480x360 frames, `rate` a second. Each person in turn walks up, looks about, and leaves."""
+    background, faces = room(480, 360, seed=7), [Face(looks) for looks in people]
+    stay, gap = 7.0, 2.5  # seconds
+    for number in itertools.count():
+        now = number / rate
+        turn, elapsed = divmod(now, stay + gap)
+        walked = max(1 - elapsed, 0) ** 2 - max(elapsed - stay + 1, 0) ** 2  # from 1 at the right, to -1
+        x, y = 240 + 340 * walked + 14 * math.sin(0.7 * now), 160 + 4 * math.sin(1.9 * now)
+        roll, yaw, lamp = 0.08 * math.sin(1.1 * now), 0.25 * math.sin(1.4 * now), 0.6 * math.sin(0.45 * now)
+        pose = Pose(x, y, 52 + 4 * math.sin(0.5 * now), roll, yaw, lamp)
+        yield scene(background, [(faces[int(turn) % len(faces)], pose)], number)
 
 
 def _place(picture: Field, face: Face, pose: Pose) -> None:

@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 from rankeye import Sighting
 from rankeye_sensor import Frame
 from rankeye_tools.answers import verdict
+from rankeye_tools.media.pictures import as_image
 
 # Blue and orange stay apart for colour-blind viewers.
 KNOWN_COLOUR = (70, 180, 255)
@@ -16,10 +17,7 @@ STRANGER_COLOUR = (255, 150, 30)
 def annotate(frame: Frame, sightings: Iterable[Sighting], caption: str = "") -> Image.Image:
     """The frame in RGB, with a labelled box round each sighting and `caption` along the bottom."""
     size = frame.width, frame.height
-    if frame.colour:
-        picture = Image.frombytes("RGB", size, frame.colour())
-    else:
-        picture = Image.frombytes("L", size, frame.pixels.tobytes()).convert("RGB")
+    picture = as_image(frame).convert("RGB")
     draw = ImageDraw.Draw(picture)
     text_size = max(12, min(size) // 30)
     font = ImageFont.load_default(text_size)

@@ -40,22 +40,23 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 def open_picture(file: BinaryIO, path: str) -> Image.Image | None:
     """The picture in `file`, not yet decoded, or None if it holds something else."""
-    if picture := _open_as(FORMATS, file, path):
+    if picture := open_as(FORMATS, file, path):
         return picture
     from pillow_heif import register_heif_opener  # imported late, as it adds a quarter to the start-up
 
     register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-    return _open_as(["HEIF"], file, path)
+    return open_as(["HEIF"], file, path)
 
 
 def camera_jpeg(data: bytes, origin: str, max_pixels: int) -> Frame:
     """One frame of an MJPEG camera. libjpeg-turbo supplies the Huffman tables that webcams leave out."""
-    if picture := _open_as(["JPEG"], io.BytesIO(data), origin):
+    if picture := open_as(["JPEG"], io.BytesIO(data), origin):
         return next(frames(picture, origin, max_pixels))
     raise SourceError(f"{origin}: the frame is not a JPEG")
 
 
-def _open_as(formats: list[str], file: BinaryIO, path: str) -> Image.Image | None:
+def open_as(formats: list[str], file: BinaryIO, path: str) -> Image.Image | None:
+    """The picture in `file`, not yet decoded, or None if it is in none of Pillow's `formats`."""
     with _decoding(path):
         try:
             return Image.open(file, formats=formats)
@@ -73,6 +74,12 @@ def frames(picture: Image.Image, path: str, max_pixels: int) -> Iterator[Frame]:
                 time += (still.info.get("duration") or 100) / 1000  # as browsers play it
         else:
             yield _decode(picture, path, max_pixels, None)
+
+
+def as_image(frame: Frame) -> Image.Image:
+    """A frame for Pillow: RGB if its source has colour, and otherwise grey."""
+    mode, data = ("RGB", frame.colour()) if frame.colour else ("L", frame.pixels.tobytes())
+    return Image.frombytes(mode, (frame.width, frame.height), data)
 
 
 def reduction(size: tuple[int, int], max_pixels: int) -> int:
