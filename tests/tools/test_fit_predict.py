@@ -12,7 +12,6 @@ from sklearn.svm import SVC
 from rankeye import Machine
 from rankeye_models import export
 from rankeye_tools.cli import main
-from rankeye_tools.tabular.learning import Data
 
 LABELS = ["007", "NA", "=1+1", "\x1b[2J"]
 SHOWN = ["007", "NA", "'=1+1", "\\x1b[2J"]
@@ -90,23 +89,18 @@ def test_libsvm_text(cli, tmp_path, zero_based):
 def test_a_group_is_never_on_both_sides(cli, tmp_path):
     """The label says nothing but which recording a row is from, so only a leak can score well."""
     rng = np.random.default_rng(1)
-    takes = np.arange(600) // 6
+    takes = np.arange(600) % 100
     x = rng.normal(size=(100, 6))[takes] + rng.normal(size=(600, 6)) * 0.01
     table = save(tmp_path / "t.csv", [*"abcdef", "take", "y"], *x.T, takes, takes % 2)
-    scores = []
-    for option in ("--ignore", "--group"):
-        out = cli("fit", table, "--target", "y", option, "take", "--gamma", 1, "-o", tmp_path / "m.rkb")[1]
-        scores.append(float(re.search(r"accuracy ([\d.]+)%", out)[1]))
-    assert scores[0] > 95 and scores[1] < 75
+    out = cli("fit", table, "--target", "y", "--group", "take", "--gamma", 1, "-o", tmp_path / "m.rkb")[1]
+    assert float(re.search(r"accuracy ([\d.]+)%", out)[1]) < 75 and "whole: 20 groups" in out
     assert Machine.load(tmp_path / "m.rkb").columns == [*"abcdef"]
-    for train, test in Data(x, x[:, 0], takes).splits(3):
-        assert not set(takes[train]) & set(takes[test])
 
 
 def test_tuning_helps_and_spreads_over_a_dask_cluster_unchanged(cli, tmp_path):
     from distributed import Client, LocalCluster
 
-    x = np.linspace(0, 30, 150)
+    x = np.random.default_rng(0).uniform(0, 30, 150)
     fit = ["fit", save(tmp_path / "t.csv", "xy", x, np.sin(x)), "--target", "y", "-o", tmp_path / "m.rkb"]
     plain, tuned = cli(*fit)[1], cli(*fit, "--tune", "--jobs", 1)[1]
     assert float(re.search(r"R² (\S+)", plain)[1]) < 0.5 < 0.95 < float(re.search(r"R² (\S+)", tuned)[1])

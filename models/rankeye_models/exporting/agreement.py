@@ -60,6 +60,10 @@ class Reference:
         # The vectors keep the deviation from vanishing with a small sample.
         wider = np.vstack([self.outputs, expansion.outputs(evenly(expansion.vectors, 200))])
         deviation = np.sqrt((self.outputs if len(z) >= 200 else wider).var(axis=0).mean())
+        if (
+            expansion.rule == "accepted"
+        ):  # training rows may all lie on the margin, but strangers lie a margin off
+            deviation = max(deviation, np.abs(expansion.biases).mean())
         self.deviation = float(max(deviation, 1e-7 * np.abs(wider).max())) or 1.0
         self.choices = None if expansion.classes is None else expansion.choose(self.outputs)
         self.bars = None if expansion.covariance is None else expansion.deviations(z)

@@ -1,8 +1,10 @@
-"""Enrol a new person or object in a bundle, or more views of a known one. Earlier photos are not needed."""
+"""Teach a bundle a new person, object or class, or more of a known one, without the earlier data."""
 
 from argparse import ArgumentParser, Namespace
 
+from rankeye import bundle
 from rankeye_tools.enrolment.arguments import add_bundle, add_sources, enrol_sources
+from rankeye_tools.tabular.table import TableFormat, add_table_options
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -10,7 +12,18 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME")
     add_sources(parser)
     parser.add_argument("--replace", action="store_true", help="take views even if they look like another")
+    add_table_options(parser)
 
 
 def run(options: Namespace) -> None:
-    enrol_sources(options, options.name, options.replace)
+    if bundle.read(options.bundle).fields.get("kind") != "machine":
+        enrol_sources(options, options.name, options.replace)
+        return
+    try:
+        from rankeye_tools.tabular.training import add_to_bundle
+    except ModuleNotFoundError as error:
+        remedy = 'run: pip install "rankeye[train]"'
+        raise ValueError(
+            f"a table's bundle needs the train extra ({error.name} is missing); {remedy}"
+        ) from None
+    add_to_bundle(options.bundle, options.name, options.sources, TableFormat.of(options))

@@ -6,14 +6,15 @@ import os
 import random
 import time
 from itertools import islice
+from typing import Any
 
-from rankeye import Machine, Recognizer, bundle
+from rankeye import Recognizer, bundle
 from rankeye_tools.latency import budgets
 from rankeye_tools.latency.measuring import first_answer, latencies, summarised
 from rankeye_tools.media.options import Skipped, add_source_options, source_from
 from rankeye_tools.options import add_min_size, deadline_for, min_size_in, positive_number, whole_number
-from rankeye_tools.tabular.matching import positions_for
-from rankeye_tools.tabular.table import add_table_options, open_table
+from rankeye_tools.tabular.answering import TableModel
+from rankeye_tools.tabular.table import TableFormat, add_table_options
 from rankeye_tools.terminal import complain, counted, printable
 
 SAMPLE = os.path.join(os.path.dirname(budgets.__file__), "drawn-face.pgm")
@@ -52,7 +53,7 @@ def run(options: argparse.Namespace) -> int:
     limits = [budget for text in options.budget for budget in budgets.parse(text)]
     top = bundle.read(options.bundle)
     if top.choice("kind", ("recognizer", "machine")) == "machine":
-        unit, (inputs, laps, process) = "row", _rows(Machine(top), options)
+        unit, (inputs, laps, process) = "row", _rows(TableModel(top), options)
     else:
         unit, (inputs, laps, process) = "frame", _frames(Recognizer(top), options)
     stages = {stage: summarised(nanoseconds) for stage, nanoseconds in laps.items()}
@@ -102,19 +103,26 @@ def _frames(model: Recognizer, options: argparse.Namespace) -> Measured:
     return f"{counted(len(frames), 'frame')} of {name}, {first.width}x{first.height}", laps, process
 
 
-def _rows(machine: Machine, options: argparse.Namespace) -> Measured:
+def _rows(model: TableModel, options: argparse.Namespace) -> Measured:
+    machine = model.machine
+    rows: list[Any]
     if options.source:
-        with open_table(options.source, options, machine.columns, len(machine.ranges)) as table:
-            positions = positions_for(table, machine, options.ignore)
-            rows = [table.numbers(row, positions) for row in islice(table.rows(positions), options.runs)]
+        with model.columns.open(options.source, TableFormat.of(options)) as table:
+            answers = model.answers(table, model.columns.positions(table, options.ignore), complain, True)
+            rows = [answer.readings for answer in islice(answers, options.runs) if answer.readings]
     else:  # the ranges have generous headroom, so real rows lie near their middle
-        spread = random.Random(0).uniform
+        spread, share = random.Random(0).uniform, 1e-4 if machine.window else 0.02
         rows = [
-            [(low + high) / 2 + (high - low) * spread(-0.02, 0.02) for low, high in machine.ranges]
-            for _ in range(20)
+            [(low + high) / 2 + (high - low) * spread(-share, share) for low, high in machine.ranges]
+            for _ in range(machine.window or 20)
         ]
+        rows = [rows] if machine.window else rows
     if not rows:
-        raise ValueError(f"{options.source}: it has no rows")
-    inputs = f"{counted(len(rows), 'row')} of {options.source}" if options.source else "made-up rows"
+        raise ValueError(f"{options.source}: it has no row or window that the model can answer")
+    inputs = (
+        f"{counted(len(rows), 'window' if machine.window else 'row')} of {options.source}"
+        if options.source
+        else "made-up rows"
+    )
     laps = latencies(machine.predict, rows, options.runs, options.seconds)
     return inputs, laps, first_answer(options.bundle, rows[0])

@@ -1,38 +1,72 @@
-"""Learn from a table of readings, score the result on held-out rows, and write a bundle."""
+"""Learn from logs of sensor readings, score the result on held-out rows, and write a bundle."""
 
-import sys
-import warnings
+import os
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from rankeye.files import check_bundle_path
+from rankeye.files import check_replacing, write_atomically
 from rankeye_tools.options import whole_number
-from rankeye_tools.tabular.examples import Examples, read_examples
 from rankeye_tools.tabular.learners import LEARNERS
-from rankeye_tools.tabular.table import add_table_options
-from rankeye_tools.terminal import complain, counted, printable
+from rankeye_tools.tabular.logs import Wanted, read_logs
+from rankeye_tools.tabular.table import TableFormat, add_table_options
+from rankeye_tools.terminal import complain
+
+
+def share(text: str) -> float:
+    """Such as 0.05 or 5%."""
+    return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
+
 
 # Options that go to the estimator under the same name.
 SETTINGS: dict[str, dict[str, Any]] = {
+    "false_alarms": {
+        "type": share,
+        "metavar": "RATE",
+        "help": "the share of known rows that may be refused (default: 0.05)",
+    },
     "kernel": {"choices": ("rbf", "linear", "poly"), "help": "default: rbf, the Gaussian"},
     "C": {"type": float, "help": "the cost of an error, for svc and svr (default: 10)"},
     "gamma": {"type": float, "help": "higher is a narrower kernel (default: 1 / columns, once scaled)"},
     "degree": {"type": int, "help": "of the poly kernel (default: 3)"},
     "coef0": {"type": float, "help": "the poly kernel's constant (default: 0)"},
     "epsilon": {"type": float, "help": "the error that svr ignores, in standard deviations (default: 0.1)"},
-    "nu": {"type": float, "help": "the share of rows that may be unknown (default: 0.05)"},
+    "nu": {"type": float, "help": "the share of rows that lie outside a cluster's or class's own margin"},
     "n_clusters": {"type": int, "metavar": "N", "help": "the number of clusters (default: 3)"},
     "coupling": {"type": float, "help": "how far classes or clusters are pushed apart"},
 }
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("table", metavar="TABLE", help="CSV or libsvm text, or - for standard input")
+    parser.add_argument(
+        "logs",
+        nargs="+",
+        metavar="LOGS",
+        help="tables, a folder with a folder for each class, or - for standard input",
+    )
     parser.add_argument("-o", "--output", required=True, metavar="BUNDLE", help="the bundle to write")
     parser.add_argument("--target", metavar="COLUMN", help="the column to learn")
     summaries = "; ".join(f"{name}: {learner.summary}" for name, learner in LEARNERS.items())
     parser.add_argument(
         "--learner", choices=LEARNERS, help=f"{summaries} (default: svc or svr, by the target)"
+    )
+    parser.add_argument("--window", type=whole_number, metavar="N", help="learn from windows of N rows")
+    parser.add_argument(
+        "--step",
+        type=whole_number,
+        metavar="N",
+        help="rows from one window to the next (default: the window)",
+    )
+    parser.add_argument(
+        "--strangers", action="append", metavar="LOG", help="rows that must be refused; may be repeated"
+    )
+    parser.add_argument("--plot", metavar="FILE", help="draw the held-out answers, as .png, .svg or .pdf")
+    parser.add_argument("--replace", action="store_true", help="write over a bundle of faces or objects")
+    parser.add_argument(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="learn from it, whatever it looks like; may be repeated",
     )
     parser.add_argument("--group", metavar="COLUMN", help="hold out rows that share its value together")
     parser.add_argument("--tune", action="store_true", help="choose C and gamma by cross-validation")
@@ -52,67 +86,37 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    check_bundle_path(options.output)  # before the work, not after it
-    examples = read_examples(options, LEARNERS[options.learner].task if options.learner else None)
-    for note in examples.notes:
-        complain(note)
-    with warnings.catch_warnings(record=True) as caught:
-        _learn(examples, options)
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
-        complain(message)
+    check_replacing(options.output, "tables", replace=options.replace)  # before the work, not after it
+    if options.step and not options.window:
+        raise ValueError("--step needs --window")
+    if options.plot:
+        from rankeye_tools.tabular import plots
 
+        plots.check_plot_path(options.plot, options.replace)
+    # These two options mean nothing to a learner that cannot refuse.
+    learner = options.learner or (
+        "open-set" if options.strangers or options.false_alarms is not None else None
+    )
+    form, task = TableFormat.of(options), LEARNERS[learner].task if learner else None
+    log = read_logs(options.logs, Wanted(task, options.target, options.group, options.keep, form), complain)
 
-def _learn(examples: Examples, options: Namespace) -> None:
     # scikit-learn takes a second to import, which a bad table should not wait for.
-    from rankeye_models.exporting.bundling import Report, export
-    from rankeye_tools.tabular.learning import HELD_OUT_FOLDS, Data, Recipe, describe_score, tune
+    from rankeye_tools.tabular.learning import Recipe
+    from rankeye_tools.tabular.training import Training, announce
 
-    name = options.learner or ("svr" if examples.quantities else "svc")
     settings = {key: value for key in SETTINGS if (value := getattr(options, key)) is not None}
-    recipe = Recipe.of(LEARNERS[name], settings, scaled=not options.no_scale)
-    data = Data.of(examples)
-    _say(f"Learning {_subject(examples)} by {name}, from {_source(len(data.y), examples.columns)}")
-
-    def build(rows: Data, path: str | None) -> Report:
-        model = recipe.using({"verbose": sys.stderr.isatty()}).fit(rows)
-        return export(
-            model,
-            path,
-            rows.x,
-            y=rows.y,
-            max_bytes=options.max_bytes,
-            columns=examples.columns,
-            target=examples.target,
-        )
-
-    if options.tune and not examples.target:
-        raise ValueError("--tune needs a target: without one, the widest kernel would always win")
-    splits = data.splits(HELD_OUT_FOLDS)
-    if options.tune:  # never on the held-out rows, whose score would then flatter
-        best = tune(recipe, data.take(splits[0][0]) if splits else data, settings, options.jobs)
-        recipe = recipe.using(best)
-        _say("Tuned: " + " ".join(f"--{key} {value:g}" for key, value in best.items()))
-    if splits:
-        train, test = map(data.take, splits[0])
-        groups = "" if test.groups is None else f" in {counted(len(set(test.groups)), 'group')}"
-        score = describe_score(build(train, None).machine(), test)
-        _say(f"Held out {counted(len(test.y), 'row')}{groups}: {score}")
-    else:
-        _say("Too few rows or groups to hold any out, so there is no score")
-    _say(f"Wrote {options.output}, fitted on all rows: {build(data, options.output)}")
-
-
-def _subject(examples: Examples) -> str:
-    if examples.labels:
-        return f"{counted(len(set(examples.labels)), 'class', 'classes')} of {examples.target!r}"
-    return f"the quantity {examples.target!r}" if examples.quantities else "without a target"
-
-
-def _source(rows: int, columns: list[str]) -> str:
-    """The columns are named, so that a serial number or a date among them is noticed."""
-    shown = columns if len(columns) <= 12 else [*columns[:9], "...", *columns[-2:]]
-    return f"{counted(rows, 'row')} of {counted(len(columns), 'column')}: {', '.join(shown)}"
-
-
-def _say(line: str) -> None:
-    print(printable(line), flush=True)
+    recipe = Recipe(learner or ("svc" if log.quantities is None else "svr"), settings, not options.no_scale)
+    training = Training.of(log, recipe, options.window, options.step)
+    training.max_bytes = options.max_bytes
+    announce(log, training)
+    if options.strangers:
+        training.read_strangers(log, options.strangers, form)
+    if options.tune:
+        training.tune(options.jobs)
+    training.run(options.output)
+    if options.plot and training.score is None:
+        complain(f"{options.plot} is not drawn, as there is no score")
+    elif options.plot and training.score:
+        ratios = getattr(training.model, "held_out_ratios_", None)
+        suffix = os.path.splitext(options.plot)[1].lower()
+        write_atomically(options.plot, plots.draw(training.score, ratios, suffix))

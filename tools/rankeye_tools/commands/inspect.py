@@ -49,7 +49,8 @@ def _machine(model: Machine) -> dict[str, Any]:
     columns = [
         {"name": n, "low": low, "high": high} for n, (low, high) in zip(names, model.ranges, strict=True)
     ]
-    return {"names": model.labels, "target": model.target, "rule": model.rule, "columns": columns}
+    windows = {"window": model.window, "step": model.step} if model.window else {}
+    return {"names": model.labels, "target": model.target, "rule": model.rule, "columns": columns, **windows}
 
 
 def _gallery(top: Section, names: list[str]) -> dict[str, Any]:

@@ -1,53 +1,21 @@
-"""The evaluation as one HTML page, which loads nothing from elsewhere and runs no script."""
+"""The evaluation on pictures, as one HTML page."""
 
-import base64
 import io
 from bisect import insort
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from html import escape
+from collections.abc import Iterator, Sequence
 
 from rankeye import Recognizer, Sighting
 from rankeye.image.pose import ONE
 from rankeye.locate.finder import Finder
 from rankeye_sensor import Frame
-from rankeye_tools.evaluation import charts
+from rankeye_tools.evaluation import charts, html
 from rankeye_tools.evaluation.trials import Trial, named_at, percent, summary
 from rankeye_tools.media.annotation import annotate
-from rankeye_tools.terminal import printable
 
 SHOWN = 8  # frames of each kind of error
 MATRIX_NAMES = 40  # past this, the matrix shows only those who were confused
 MISNAMED, REFUSED, MISSED = KINDS = "Given a wrong name", "Known, but refused", "Nothing found"
-HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<style>
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
-h1, figcaption { overflow-wrap: anywhere } img { max-width: 100% } .wide { overflow-x: auto }
-table { border-collapse: collapse }
-th, td { padding: .2rem .7rem; border-bottom: 1px solid #ddd; text-align: right }
-th:first-child { text-align: left } .right { background: #dcfce7 } .wrong { background: #fecaca }
-figure { display: inline-block; width: 14rem; margin: 0 .8rem 1rem 0; vertical-align: top; font-size: 13px }
-</style>"""
-
-
-def _text(text: str) -> str:
-    return escape(printable(text))
-
-
-def _image(kind: str, data: bytes, description: str) -> str:
-    return (
-        f'<img alt="{_text(description)}" src="data:image/{kind};base64,{base64.b64encode(data).decode()}">'
-    )
-
-
-def _table(header: Sequence[str], rows: Iterable[tuple[str, Iterable[str]]]) -> str:
-    """Each row is its label, and its cells as HTML."""
-    top = "".join(f"<th>{_text(label)}</th>" for label in header)
-    body = "".join(f"<tr><th>{_text(label)}</th>{''.join(cells)}</tr>" for label, cells in rows)
-    return f'<div class="wide"><table><tr>{top}</tr>{body}</table></div>'
 
 
 class WorstFrames:
@@ -70,8 +38,8 @@ class WorstFrames:
             picture.thumbnail((448, 448))
             picture.save(file, "JPEG")
             when = "" if frame.time is None else f" at {frame.time:.2f} s"
-            caption = f"<b>{_text(trial.person)}</b><br>{_text(frame.origin)}{when}"
-            image = _image("jpeg", file.getvalue(), f"A frame of {trial.person}")
+            caption = f"<b>{html.text(trial.person)}</b><br>{html.text(frame.origin)}{when}"
+            image = html.image("jpeg", file.getvalue(), f"A frame of {trial.person}")
             insort(kept, (rank, f"<figure>{image}<figcaption>{caption}</figcaption></figure>"))
             del kept[SHOWN:]
 
@@ -91,13 +59,15 @@ def _confusion(trials: Sequence[Trial], names: Sequence[str]) -> str:
             yield f'<td class="{style}">{count}</td>' if count else "<td></td>"
         yield f"<td>{counts[person, False, None] or ''}</td>"
 
-    return _table(["shown", *names, "refused", "not found"], ((person, cells(person)) for person in people))
+    return html.table(
+        ["shown", *names, "refused", "not found"], ((person, cells(person)) for person in people)
+    )
 
 
 def page(title: str, model: Recognizer, trials: Sequence[Trial], worst: WorstFrames) -> bytes:
     header, *rows = summary(trials)
-    parts = [HEAD, f"<title>{_text(title)}</title><h1>{_text(title)}</h1>"]
-    parts.append(_table(header, ((row[0], (f"<td>{cell}</td>" for cell in row[1:])) for row in rows)))
+    parts = [html.HEAD, f"<title>{html.text(title)}</title><h1>{html.text(title)}</h1>"]
+    parts.append(html.table(header, ((row[0], (f"<td>{cell}</td>" for cell in row[1:])) for row in rows)))
     parts.append("<h2>Error trade-off</h2>")
     if (at_one_percent := named_at(trials, 0.01)) is None:
         parts.append("<p>This needs frames both of names that the bundle knows and of strangers.</p>")
@@ -105,7 +75,7 @@ def page(title: str, model: Recognizer, trials: Sequence[Trial], worst: WorstFra
         parts += [
             f"<p>Where 1% of strangers' frames are named, {percent(at_one_percent)} of known frames are.",
             "<code>train --false-accepts</code> moves the margin along the curve.</p>",
-            _image("svg+xml", charts.trade_off(trials), "Known frames named against strangers named"),
+            html.image("svg+xml", charts.trade_off(trials), "Known frames named against strangers named"),
         ]
     parts += ["<h2>Confusion matrix</h2>", _confusion(trials, model.names), "<h2>The worst frames</h2>"]
     for kind, kept in worst.kept.items():
@@ -115,6 +85,6 @@ def page(title: str, model: Recognizer, trials: Sequence[Trial], worst: WorstFra
         parts += [
             "<h2>What the detector tests</h2><p>Each arrow is one histogram entry in a product.",
             "It points from dark to bright, and is longer the more it counts. The box is dotted.</p>",
-            _image("svg+xml", chart, "The positions and directions that the detector tests"),
+            html.image("svg+xml", chart, "The positions and directions that the detector tests"),
         ]
     return "\n".join(parts).encode(errors="backslashreplace")

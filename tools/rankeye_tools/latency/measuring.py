@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from rankeye.stopwatch import STOPWATCH
 
-STAGES = ("frame", "motion", "follow", "detect", "align", "describe", "scale", "decide", "answer")
+STAGES = ("frame", "motion", "follow", "detect", "align", "describe", "features", "scale", "decide", "answer")
 WARM_UP = 3  # runs that are not timed
 STARTS = 5  # new processes that are timed
 

@@ -1,192 +1,195 @@
-"""A table's rows as training examples. Nothing here is slow to import, so a bad table is refused at once."""
+"""What a learner is fitted on: a log's good rows or its windows' features, and how to hold some out.
 
-import os
-import re
-from argparse import Namespace
-from array import array
-from collections.abc import Iterator
-from itertools import chain, islice
-from math import isclose
-from typing import NamedTuple
+A bundle keeps its examples, so that `add` can fit again without the logs.
+"""
 
-from rankeye_tools.tabular.layout import MOST_ABOVE, key
-from rankeye_tools.tabular.numbers import is_number
-from rankeye_tools.tabular.table import (
-    LIBSVM_LABEL,
-    LOOK_AHEAD,
-    MAX_LINE,
-    MAX_ROWS,
-    Row,
-    Table,
-    TableError,
-    open_table,
-)
+import zlib
+from dataclasses import dataclass, replace
+from typing import Any
 
-MAX_VALUES = 30_000_000  # rows times columns
-MAX_BYTES = 1 << 30
-MAX_CLASSES = 256
-CLASS_CHECKS = (1000, 10_000, 100_000)  # rows; so that too many are refused before the table's end
-MOST_NUMBERED_CLASSES = 20  # a target with more different whole numbers is taken as a quantity
-SUMMARY = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean):?\s*", re.IGNORECASE)
-CLOCK = re.compile(r"((date|unix|up)?time(stamp)?|date|epoch|millis|id|index|row|sample)([mu]?s|\W.*)?")
+import numpy as np
+from numpy.typing import NDArray
 
+from rankeye.bundle import Section
+from rankeye.series.features import WindowFeatures
+from rankeye_models.kernels import Floats, Indices
+from rankeye_models.novelty.estimator import NORMAL
+from rankeye_models.splitting import is_shuffled, numbered, progress, residuals, thinned
+from rankeye_models.windows import Windows, describe_windows
+from rankeye_tools.tabular.logs import MAX_VALUES, Log
+from rankeye_tools.terminal import counted
 
-class Examples(NamedTuple):
-    columns: list[str]
-    values: "array[float]"  # row after row
-    target: str
-    labels: list[str] | None  # for a classifier
-    quantities: list[float] | None  # for a regression
-    groups: list[str] | None
-    notes: list[str]  # on what was left out, or looks wrong
+HELD_OUT = 0.2
+MOST_IN_TURN = 5  # up to so many groups, each is held out in its turn
+TUNING_FOLDS = 3
+TUNING_STRETCHES = 15  # of each class's rows, which are dealt to the folds
+WANDERING = 0.5  # the correlation between neighbouring rows, in a column that drifts
+MOST_KEPT_VALUES = 1 << 18  # in a bundle's examples
+LEVELS = 65535  # of a kept value, across its column
+
+Split = tuple[Indices, Indices]  # training rows and held-out rows
 
 
-def read_examples(options: Namespace, task: str | None) -> Examples:
-    """`task` is that of the learner, or None to let the target decide."""
-    named = [name for name in (options.target, options.group, *options.ignore) if name]
-    least_rows = _count_lines(options.table) - MOST_ABOVE - 1
-    _check_length(options.table, least_rows, 1)
-    with open_table(options.table, options, named[:1]) as table:
-        target = options.target or (LIBSVM_LABEL if table.sparse else None)
-        if target is None and task != "none":
-            raise TableError(f"{table.name}: name the column to learn, as in --target {table.columns[-1]!r}")
-        positions = table.others([*named, target] if target else named)
-        _check_length(table.name, least_rows, len(positions))
-        answer = table.find(target) if target and task != "none" else None
-        return _read(table, positions, answer, table.find(options.group) if options.group else None, task)
+@dataclass(frozen=True)
+class Examples:
+    """In time order within each class."""
 
+    x: Floats
+    y: NDArray[Any]  # labels as objects, or quantities
+    groups: Indices  # rows that are held out together share a number; the numbers rise with time
+    grouped_by: str  # "group", "file", or "row" if each stands alone
+    overlap: int = 0  # how many of its neighbours on each side share readings with a window
 
-def _read(
-    table: Table, positions: list[int], answer: int | None, group: int | None, task: str | None
-) -> Examples:
-    rows, notes = table.rows(positions), []
-    opening = list(islice(rows, 3))
-    if [any(map(is_number, row.cells)) for row in opening] == [False, True, True]:
-        notes.append(f"row {opening.pop(0).line} is left out: it holds no numbers, so it may give the units")
-    if len(opening) < 2:
-        raise TableError(f"{table.name}: it has {'one row' if opening else 'no rows'}; learning needs more")
-    first = table.checked(opening[0])
-    numeric = [n for n in positions if is_number(first[n])]
-    wordy = sorted(set(positions) - set(numeric))
-    columns = [table.columns[n] for n in numeric]
-    for name in columns:
-        table.find(name)  # it refuses a name that two columns have
-
-    for n in wordy:
-        notes.append(f"column {table.columns[n]!r} is left out: {first[n].strip()[:40]!r} is not a number")
-    values = array("d")
-    lines, answers, groups = [], [], []
-    for row in chain(opening, rows):
-        if 0 in wordy and SUMMARY.fullmatch(row.cells[0]) and not SUMMARY.fullmatch(first[0]):
-            notes.append(f"row {row.line} is left out: it sums up the others")
-            continue
-        values.fromlist(table.numbers(row, numeric))
-        _check_wordy(table, wordy, row, opening[0])
-        lines.append(row.line)
-        if answer is not None:
-            answers.append(table.text(row, answer))
-            if len(answers) in CLASS_CHECKS:
-                _are_classes(table, answer, answers, task)
-        if group is not None:
-            groups.append(table.text(row, group))
-        _check_length(table.name, len(lines), len(numeric))
-    if not numeric:
-        raise TableError(f"{table.name}: no column of numbers is left to learn from")
-    if _ends_in_totals(values, len(numeric)):
-        notes.append(f"row {lines.pop()} is left out: it sums up the others")
-        del values[-len(numeric) :], answers[-1:], groups[-1:]
-    for name in _drop_clocks(columns, values):
-        notes.append(f"column {name!r} is left out as a clock or a counter; to learn from it, rename it")
-
-    target, labels, quantities = "", None, None
-    if answer is not None:
-        target = table.columns[answer]
-        if _are_classes(table, answer, answers, task):
-            labels = answers
-            notes += _near_twins(labels)
+    @classmethod
+    def of(cls, log: Log, windows: dict[str, Any] | None) -> "Examples":
+        y: NDArray[Any] = np.full(len(log.x), NORMAL, object)
+        y = log.labels if log.labels is not None else y if log.quantities is None else log.quantities
+        if windows is None:
+            rows = np.flatnonzero(log.good)
+            x, y, overlap = log.x[rows], y[rows], 0
         else:
-            table.notice(answers[:LOOK_AHEAD])
-            quantities = [table.number(line, answer, cell) for line, cell in zip(lines, answers, strict=True)]
-    notes = [f"{table.name}: {note}" for note in notes]
-    return Examples(columns, values, target, labels, quantities, groups or None, notes)
+            rows, x, y = _windows(log, y, windows)
+            overlap = (windows["length"] - 1) // windows["step"]
+        alone = cls(x, y, np.arange(len(x)), "row", overlap)
+        if log.groups is not None:
+            return replace(alone, groups=numbered(log.groups[rows]), grouped_by="group")
+        # A class that lies in one file can only be held out by its rows.
+        files, classes = log.files[rows], alone.classes
+        several = np.bincount(np.unique(files * len(x) + classes) % len(x))[classes] > 1
+        if not several.any():
+            return alone
+        return replace(alone, groups=numbered(np.where(several, -1 - files, alone.groups)), grouped_by="file")
+
+    @property
+    def labelled(self) -> bool:
+        return self.y.dtype == object
+
+    @property
+    def classes(self) -> Indices:
+        places: dict[str, int] = {}
+        return np.array([places.setdefault(y, len(places)) for y in self.y]) if self.labelled else np.zeros(len(self.y), np.intp)
+
+    def take(self, rows: NDArray[Any]) -> "Examples":
+        return replace(self, x=self.x[rows], y=self.y[rows], groups=numbered(self.groups[rows]))
+
+    def joined(self, new: "Examples") -> "Examples":
+        """Both sets, interleaved so that the latest fifth of the whole is the latest fifth of each."""
+        order = np.argsort(np.concatenate([progress(e.classes, e.groups) for e in (self, new)]), kind="stable")
+        groups = np.append(self.groups, new.groups + len(self.groups))
+        kind = "row" if self.grouped_by == new.grouped_by == "row" else "file"
+        return Examples(np.vstack([self.x, new.x]), np.append(self.y, new.y), groups, kind, new.overlap).take(order)
+
+    def held_out(self) -> tuple[list[Split], str]:
+        """The splits to score on, and in words how they were made. Too few rows or groups give none."""
+        classes, count = self.classes, int(self.groups.max()) + 1
+        if self.grouped_by == "group" and count <= MOST_IN_TURN:
+            masks = [self.groups == group for group in range(count)]
+            how = f"each of the {count} groups in turn"
+        else:
+            masks = [progress(classes, self.groups) > 1 - HELD_OUT + 1e-9]
+            each = " of each class" if classes.max() else ""
+            how = f"the latest {self.grouped_by}s{each}"
+            if self.grouped_by != "row":
+                how += f", whole: {counted(len(np.unique(self.groups[masks[0]])), self.grouped_by)}"
+            elif is_shuffled(self.x, classes):
+                how = f"the last fifth{each}, which is as good as random, since the rows are shuffled"
+        return [split for mask in masks if (split := self._split(mask, classes))], how
+
+    def tuning_folds(self) -> list[Split]:
+        classes, folds = self.classes, self.groups
+        if folds.max() >= TUNING_STRETCHES:
+            folds = np.ceil(progress(classes, self.groups) * TUNING_STRETCHES).astype(np.intp)
+        return [split for n in range(TUNING_FOLDS) if (split := self._split(folds % TUNING_FOLDS == n, classes))]
+
+    def _split(self, held: NDArray[np.bool_], classes: Indices) -> Split | None:
+        held = held & np.isin(classes, classes[~held])  # a class cannot be held out altogether
+        train = ~held
+        if self.overlap:  # windows that share readings with held-out ones are not learnt from
+            near = np.convolve(held, np.ones(2 * self.overlap + 1))[self.overlap : -self.overlap] > 0
+            apart = ~near | ~np.isin(classes, classes[~near])
+            train &= apart if self.grouped_by == "row" else True
+        if not held.any() or train.sum() < 2:
+            return None
+        return np.flatnonzero(train), np.flatnonzero(held)
+
+    def drifting_columns(self) -> list[int]:
+        """Those that wander slowly within a class, and so will stand elsewhere on another day."""
+        classes = self.classes
+        centred, lag = residuals(self.x, classes)[np.argsort(classes, kind="stable")], self.overlap + 1
+        alike = np.einsum("ij,ij->j", centred[lag:], centred[:-lag])
+        drifting = alike > WANDERING * np.einsum("ij,ij->j", centred, centred)
+        return np.flatnonzero(drifting).tolist() if len(centred) >= 30 else []
+
+    def section(self) -> dict[str, Any]:
+        """The bundle's `examples`. Large classes are thinned to fit."""
+        kept = self.take(thinned(self.classes, max(MOST_KEPT_VALUES // self.x.shape[1], 1000)))
+        fields = {"seen": len(self.x), "grouped_by": self.grouped_by, "rows": pack_rows(kept.x)}
+        fields["labels"] = list(dict.fromkeys(kept.y)) if self.labelled else []
+        answers = kept.classes.astype(float) if self.labelled else kept.y
+        numbers = np.stack([answers, np.diff(kept.groups, prepend=0)])
+        return fields | {"answers": zlib.compress(numbers.astype("<f8").tobytes())}
+
+    @classmethod
+    def read(cls, section: Section, width: int) -> "Examples":
+        x, labels = unpack_rows(section.child("rows"), width), section.texts("labels")
+        answers, steps = np.frombuffer(_inflated(section, "answers", 16 * len(x)), "<f8").reshape(2, -1)
+        section.require(bool(np.all(np.abs([answers, steps]) < 1e150)), "answers must be finite")
+        if labels:
+            section.require(bool(np.isin(answers, np.arange(len(labels))).all()), "an answer is not a label")
+            answers = np.array(labels, object)[answers.astype(np.intp)]
+        return cls(x, answers, numbered(steps.cumsum()), section.choice("grouped_by", ("group", "file", "row")))
 
 
-def _drop_clocks(columns: list[str], values: "array[float]") -> Iterator[str]:
-    """Remove and name the columns that are called like a clock, and run one way.
-
-    Classes are often recorded in turn. A clock then scores well on held-out rows, and misleads ever after.
-    """
-    for name in [name for name in columns if CLOCK.fullmatch(key(name))]:
-        every = slice(columns.index(name), None, len(columns))
-        ticks = values[every].tolist()
-        if len(columns) > 1 and len(set(ticks)) >= 10 and sorted(ticks) in (ticks, ticks[::-1]):
-            del values[every], columns[every.start]
-            yield name
-
-
-def _near_twins(labels: list[str]) -> Iterator[str]:
-    """A note on labels such as "Idle" and "idle.". They stay apart, since "a" and "A" may be meant to."""
-    spellings: dict[str, str] = {}
-    for label in dict.fromkeys(labels):
-        if (first := spellings.setdefault(key(label).rstrip("."), label)) != label and len(label) > 1:
-            yield f"{first!r} and {label!r} are learnt as two classes; if they are one, spell them alike"
+def pack_rows(x: Floats) -> dict[str, Any]:
+    """Rows as 16-bit levels of each column, compressed. A column with evenly spaced values keeps them exactly."""
+    lows, steps = x.min(axis=0), np.maximum(np.ptp(x, axis=0) / LEVELS, np.finfo(float).tiny)
+    for j, column in enumerate((x - lows).T):
+        gap = np.diff(np.unique(column)).min(initial=np.inf)
+        if steps[j] < gap < np.inf and np.allclose(column / gap, np.rint(column / gap), rtol=0, atol=0.01):
+            steps[j] = gap
+    levels = np.rint((x - lows) / steps).astype("<u2")
+    planes = np.stack([levels.T & 255, levels.T >> 8]).astype("u1")
+    scales = {"lows": lows.astype("<f8").tobytes(), "steps": steps.astype("<f8").tobytes()}
+    return {"count": len(x), **scales, "levels": zlib.compress(planes.tobytes())}
 
 
-def _ends_in_totals(values: "array[float]", width: int) -> bool:
-    """Whether the last row is each column's sum, whatever language its label is in."""
-    last = values[-width:]
-    if len(values) < 10 * width or not any(last):
-        return False
-    return all(isclose(sum(values[j:-width:width]), last[j], rel_tol=1e-4) for j in range(width))
+def unpack_rows(section: Section, width: int) -> Floats:
+    count = section.integer("count", 1, MAX_VALUES // width)
+    low, high = np.frombuffer(_inflated(section, "levels", 2 * count * width), "u1").reshape(2, width, count)
+    lows, steps = (np.array(section.numbers(key, "d", width)) for key in ("lows", "steps"))
+    section.require(bool(np.all(np.abs([lows, steps]) < 1e100)), "lows and steps must be finite")
+    return np.asarray(lows + steps * (low + 256.0 * high).T, float)
 
 
-def _check_wordy(table: Table, wordy: list[int], row: Row, first: Row) -> None:
-    """A column that began with a word but holds a number is a reading, and its first cell is at fault."""
-    for n in wordy:
-        if is_number(row.cells[n]):
-            table.number(first.line, n, first.cells[n])
+def _inflated(section: Section, key: str, size: int) -> bytes:
+    try:
+        data = zlib.decompressobj().decompress(section.value(key, bytes), size + 1)
+    except zlib.error:
+        data = b""
+    section.require(len(data) == size, f"{key} is damaged")
+    return data
 
 
-def _are_classes(table: Table, position: int, cells: list[str], task: str | None) -> bool:
-    """Whether the target's cells are labels. It refuses too many different ones."""
-    if task == "value" or (task is None and _are_quantities(cells)):
-        return False
-    if (count := len(set(cells))) > MAX_CLASSES:
-        problem = f"at least {count:,} different labels, and the limit is {MAX_CLASSES} classes"
-        raise TableError(f"{table.name}: column {table.columns[position]!r} has {problem}")
-    return True
-
-
-def _are_quantities(cells: list[str]) -> bool:
-    """A few words among many numbers are missing values, which must be reported and not become classes."""
-    distinct = set(cells)
-    numbers = [cell for cell in distinct if is_number(cell)]
-    if len(numbers) <= len(distinct) / 2 or any(re.match(r"0\d", cell) for cell in numbers):
-        return False
-    fractional = any(re.search(r"[.,]\d*[1-9]", cell) for cell in numbers)
-    return (
-        len(numbers) > MOST_NUMBERED_CLASSES
-        or len(numbers) > len(cells) / 2
-        or (fractional and len(numbers) > 2)
-    )
-
-
-def _count_lines(path: str) -> int:
-    """Those of a file that are not blank, up to well past the limit, far faster than reading rows."""
-    if path == "-" or not os.path.isfile(path):
-        return 0
-    if os.path.getsize(path) > MAX_BYTES:
-        raise TableError(f"{path}: larger than the limit of {MAX_BYTES >> 30} GiB")
-    lines = 0
-    with open(path, "rb") as file:
-        while lines <= 2 * MAX_ROWS and (block := file.read(1 << 20)):
-            # A spreadsheet may save a million rows of bare separators below the data.
-            lines += len((block + file.readline(MAX_LINE)).translate(None, b'\t;,| "\0\v\f').split())
-    return lines
-
-
-def _check_length(name: str, rows: int, columns: int) -> None:
-    if rows > MAX_ROWS or rows * columns > MAX_VALUES:
-        raise TableError(
-            f"{name}: too long; the limit is {MAX_ROWS:,} rows, and {MAX_VALUES:,} values in all"
-        )
+def _windows(log: Log, y: NDArray[Any], section: dict[str, Any]) -> tuple[Indices, Floats, NDArray[Any]]:
+    """Each window's last row, features and answer. No window spans two files, groups or classes."""
+    runtime, cutter = WindowFeatures(Section(section, "the windows")), Windows(section["length"], section["step"])
+    # A row without a label or a group takes those of the last good row.
+    good = log.good
+    latest = np.maximum.accumulate(np.where(good, np.arange(len(y)), good.argmax()))
+    stays = np.maximum(latest, np.searchsorted(log.files, log.files))  # but never from the file before
+    marks = [log.files, *(mark[stays] for mark in (log.labels, log.groups) if mark is not None)]
+    cuts = np.flatnonzero(np.any([(mark[1:] != mark[:-1]) for mark in marks], axis=0)) + 1
+    runs = [run for run in np.split(np.arange(len(y)), cuts) if len(run) >= cutter.length]
+    if not runs:
+        raise ValueError(f"no file has {cutter.length:,} rows in a run of one class, so there is no window")
+    ends = np.concatenate([run[cutter.length - 1 :: cutter.step] for run in runs])
+    if len(ends) * runtime.count > MAX_VALUES:
+        raise ValueError(f"{len(ends):,} windows pass the limit of {MAX_VALUES:,} values; give a longer --step")
+    x = np.vstack([describe_windows(runtime, cutter.cut(log.x[run])) for run in runs])
+    answers = y[stays][ends]
+    if log.quantities is not None:
+        answers = np.concatenate([cutter.cut(y[latest][run]).mean(axis=(1, 2)) for run in runs])
+    usable = ~np.isnan(x[:, 0]) & (answers != "")
+    if not usable.any():
+        raise ValueError("every window has too many bad rows, or is out of the model's range")
+    return stays[ends][usable], x[usable], answers[usable]

@@ -1,41 +1,41 @@
-"""Finding a table in its file: what separates the cells, and which line is the header."""
+"""Finding a table in its file: what separates the cells, which line is the header, and where rows start."""
 
 import csv
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from itertools import count, islice
+from typing import NamedTuple
 
-from rankeye_tools.tabular.numbers import is_number
+from rankeye_tools.tabular.numbers import is_reading
 
-if TYPE_CHECKING:
-    from _csv import Reader
-
-DELIMITERS = "\t;,| "  # the rarer in text and numbers, the sooner
+DELIMITERS = "\t;,| "  # tried in this order, from the rarest in text and numbers
 MAX_COLUMNS = 10_000
 MOST_ABOVE = 100  # lines above the header
+MOST_QUOTED_LINES = 50  # that one quoted cell may span
 LIBSVM = re.compile(r"\s*[^\s,;:]+(\s+(qid|\d+):[-+.\deE]+)+\s*(#.*)?")
 
 
 class Lines:
-    """Lines that can be looked at before they are read. None is fetched early, so a stream never waits."""
+    """Lines that can be looked at before they are taken. None is fetched early, so a stream never waits."""
 
     def __init__(self, source: Iterator[str]) -> None:
         self.source = source
-        self.seen: list[str] = []
+        self.waiting: deque[str] = deque()
+        self.taken = 0
 
     def peek(self, start: int) -> Iterator[str]:
         for n in count(start):
-            while n >= len(self.seen):
+            while n >= len(self.waiting):
                 if (line := next(self.source, None)) is None:
                     return
-                self.seen.append(line)
-            yield self.seen[n]
+                self.waiting.append(line)
+            yield self.waiting[n]
 
-    def read(self, start: int) -> Iterator[str]:
-        yield from self.seen[start:]
-        yield from self.source
+    def take(self) -> str | None:
+        self.taken += 1
+        return self.waiting.popleft() if self.waiting else next(self.source, None)
 
 
 class Layout(NamedTuple):
@@ -45,88 +45,135 @@ class Layout(NamedTuple):
     start: int  # the index of the first line after the header
 
 
-def split(lines: Iterator[str], delimiter: str) -> "Reader":
+def split(line: str, following: Iterator[str], delimiter: str, width: int = 0) -> tuple[list[str], int]:
+    """A line's cells, and how many `following` lines a quoted cell ran on through.
+
+    A quote that does not close properly, or whose row would not have `width` cells, is a stray character.
+    """
     if delimiter == " ":
-        lines = (line.strip(" \t\r\n") + "\n" for line in lines)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        line = line.strip(" \t\r\n") + "\n"
+    if '"' not in line:
+        return line.split() if delimiter == " " else line.rstrip("\r\n").split(delimiter), 0
+    lines = (each for part in ([line], islice(following, MOST_QUOTED_LINES)) for each in part)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        cells = next(reader)
+        if reader.line_num == 1 or width in (0, len(cells)):
+            return cells, reader.line_num - 1
+    except csv.Error:
+        pass
+    try:
+        return next(csv.reader([line.rstrip("\r\n")], delimiter=delimiter, skipinitialspace=True)), 0
+    except csv.Error:
+        return [line], 0
 
 
 def key(name: str) -> str:
-    """What is left of a name without letter case, spaces, and the signs that stand for spaces."""
+    """A name as it is compared: without letter case, spaces, or the signs that stand for spaces."""
     return re.sub(r"[\s_\u200b\ufeff]|(?<=\w)-", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def find_layout(lines: Lines, names: Sequence[str], width: int | None, spare: int) -> Layout | None:
-    """The header is the line with all the `names` or, failing that, the one above the first row of numbers.
+def trimmed(cells: list[str]) -> list[str]:
+    """Without the empty cells at the end."""
+    return cells[: max((n + 1 for n, cell in enumerate(cells) if cell.strip()), default=0)]
 
-    A row of `width` numbers, and `spare` cells of any kind, ends the search at once: on a stream the next
-    may be long in coming.
+
+def find_layout(lines: Lines, names: Sequence[str], widths: Collection[int], wait: bool) -> Layout | None:
+    """The header is the line with all the `names` or, failing that, a line of words above the first numbers.
+
+    A row of numbers that has one of the expected `widths` ends the search at once. Unless it may `wait`, the
+    search reads no line past the first row, since on a stream the next may be long in coming.
     """
     keys = {key(name) for name in names}
     above: list[Layout] = []  # each earlier line, split in each way
-    fallback = None
+    named = numbered = None  # to fall back on: a line with the names, and the first row of numbers
+    if wait and any(LIBSVM.fullmatch(line.rstrip()) for line in islice(lines.peek(0), MOST_ABOVE)):
+        return Layout("", [], 0, 0)
     for n in range(MOST_ABOVE + 1):
         if (line := next(lines.peek(n), None)) is None:
             break
         if LIBSVM.fullmatch(line.rstrip()):
             return Layout("", [], 0, 0)
-        ways = _ways(lines, n, line)
-        if ways and ways[0].width > MAX_COLUMNS:
+        ways = _ways(lines, n, line, wait)
+        if ways[0].width > MAX_COLUMNS:
             return ways[0]
         for way in ways:
             if keys and keys <= set(map(key, way.header)):
-                if _heads_numbers(lines, way, 1 if width else 2):
-                    return way
-                fallback = fallback or (way if way.width > 1 else None)
-        if row := _as_numbers(ways, width):
-            fitting = [way for way in above if (way.delimiter, way.width) == (row.delimiter, row.width)]
-            found = fitting[-1] if fitting else Layout(row.delimiter, [], row.width, n)
-            if not keys or (row.width - spare == width and sum(map(is_number, row.header)) >= width):
-                return fallback or found
-            fallback = fallback or found
-        elif line.strip():
-            above += [way for way in ways if any(map(str.strip, way.header))]
-    return fallback or max(above, key=lambda way: way.width, default=None)
+                if header := _heading_rows(lines, way, 1 if 1 in widths else 2):
+                    return header
+                named = named or (way if way.width > 1 else None)
+        if row := _as_numbers(ways, widths, alone=not keys):
+            found = _header_above(lines, row, above)
+            if not (keys or widths) or row.width in widths:
+                return named or found
+            numbered = numbered or found
+        if (
+            line.strip()
+        ):  # a file's empty rows above the table are a spreadsheet's, and a stream's are glitches
+            above += [way for way in ways if not wait or any(map(str.strip, way.header))]
+    return named or numbered or max(above, key=lambda way: way.width, default=None)
 
 
-def _ways(lines: Lines, n: int, line: str) -> list[Layout]:
+def _ways(lines: Lines, n: int, line: str, wait: bool) -> list[Layout]:
     """Line n as a header, split by each delimiter that it holds."""
     ways = []
     for delimiter in [d for d in DELIMITERS if d in line.strip(" ")] or ",":
-        reader = split(lines.peek(n), delimiter)
-        try:
-            cells = next(reader)
-        except csv.Error:
-            continue
-        ways.append(Layout(delimiter, cells, len(cells), n + reader.line_num))
+        following = lines.peek(n + 1) if wait or any(map(str.isalpha, line)) else iter(())
+        cells, more = split(line, following, delimiter)
+        ways.append(Layout(delimiter, cells, len(cells), n + 1 + more))
     if line.strip() and [way.delimiter for way in ways] == [" "]:  # or one column, with spaces in its name
         ways.append(Layout(",", [line.strip().strip('"')], 1, n + 1))
     return ways
 
 
-def _as_numbers(ways: list[Layout], width: int | None) -> Layout | None:
-    """The split that makes the line mostly numbers, if one does."""
-    for way in sorted(ways, key=lambda way: way.width != width):
-        numbers = sum(map(is_number, way.header))
-        texts = sum(map(bool, map(str.strip, way.header))) - numbers
-        if numbers > texts and (way.width > 1 or width == 1):
+def _as_numbers(ways: list[Layout], widths: Collection[int], alone: bool) -> Layout | None:
+    """The split that makes the line mostly readings, if one does. With `alone`, one number will do."""
+    for way in sorted(ways, key=lambda way: way.width not in widths):
+        readings = sum(map(is_reading, way.header))
+        texts = sum(map(bool, map(str.strip, way.header))) - readings
+        enough = readings > texts or (readings == texts > 0 and way.width in widths and way.delimiter != " ")
+        if enough and (way.width > 1 or 1 in widths or (alone and not widths)):
             return way
     return None
 
 
-def _heads_numbers(lines: Lines, way: Layout, least_width: int) -> bool:
-    """Whether the next row fits under this header: a title may hold a column's name too."""
-    rows = split(lines.peek(way.start), way.delimiter)
-    try:
-        for cells in rows:
-            if any(map(str.strip, cells)) or rows.line_num > MOST_ABOVE:
-                under = sum(is_number(cell) for cell, name in zip(cells, way.header, strict=False) if name)
-                fits = len(trimmed(cells)) <= way.width and len(trimmed(way.header)) <= len(cells)
-                return fits and under > 0 and len(trimmed(way.header)) >= least_width
-    except csv.Error:
-        return False
-    return way.width >= least_width
+def _header_above(lines: Lines, row: Layout, above: list[Layout]) -> Layout:
+    """Of the lines of words that fit this row, the first with the most different ones: others give units."""
+    alike = [way for way in above if way.delimiter == row.delimiter or way.width == 1]
+    wordy = [_with_row_names(lines, way) for way in alike if _is_wordy(way)]
+    if fitting := [way for way in wordy if len(trimmed(row.header)) <= way.width <= row.width]:
+        return max(fitting, key=lambda way: len({cell.strip() for cell in way.header} - {""}))
+    # With no header, damaged rows just above this one belong to the table too.
+    start = row.start - 1
+    while any(way.start == start and not _is_wordy(way) for way in alike):
+        start -= 1
+    return Layout(row.delimiter, [], row.width, start)
 
 
-def trimmed(cells: list[str]) -> list[str]:
-    return cells[: max((n + 1 for n, cell in enumerate(cells) if cell.strip()), default=0)]
+def _is_wordy(way: Layout) -> bool:
+    return any(map(str.strip, way.header)) and not any(map(is_reading, way.header))
+
+
+def _heading_rows(lines: Lines, way: Layout, least_width: int) -> Layout | None:
+    """The layout if the next row fits under this header. A title may hold a column's name too."""
+    way = _with_row_names(lines, way)
+    wide_enough = len(trimmed(way.header)) >= least_width
+    for n, line in enumerate(islice(lines.peek(way.start), MOST_ABOVE)):
+        cells, _ = split(line, iter(()), way.delimiter)
+        if any(map(str.strip, cells)):
+            under = any(is_reading(cell) for cell, name in zip(cells, way.header, strict=False) if name)
+            fits = len(trimmed(cells)) <= way.width and len(trimmed(way.header)) <= len(cells)
+            if under or not fits or n > 3:  # a few rows of units may come first
+                return way if fits and under and wide_enough else None
+    return way if wide_enough else None
+
+
+def _with_row_names(lines: Lines, way: Layout) -> Layout:
+    """R starts each row with its name, in quotes or counting from 1, and gives that column no header cell."""
+    for number, line in enumerate(islice(lines.peek(way.start), 2), 1):
+        cells, _ = split(line, iter(()), way.delimiter)
+        if len(trimmed(cells)) != way.width + 1 or not (line.startswith('"') or cells[0] == str(number)):
+            break
+        if line.startswith('"') or number == 2:
+            return way._replace(header=["", *way.header], width=way.width + 1)
+    return way

@@ -14,8 +14,8 @@ LEARNERS = {
     "svr": Learner("SVR", "value", "a quantity"),
     "rvc": Learner("RVC", "classes", "classes with probabilities, from few vectors"),
     "rvr": Learner("RVR", "value", "a quantity with error bars, from few vectors"),
-    "open-set": Learner("OpenSetSVC", "classes", "classes, or unknown"),
-    "one-class": Learner("OpenSetSVC", "none", "normal, or unknown"),
+    "open-set": Learner("CalibratedOpenSetSVC", "classes", "classes, or unknown"),
+    "one-class": Learner("CalibratedOpenSetSVC", "none", "normal, or unknown"),
     "clusters": Learner("SwapClustering", "none", "a cluster's number, or unknown"),
     "two-step-clusters": Learner("TwoStepClustering", "none", "the same, with soft margins"),
 }

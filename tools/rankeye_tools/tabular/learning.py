@@ -1,151 +1,119 @@
-"""Fitting, tuning and scoring a learner on examples. All parallel work goes through joblib."""
+"""Fitting and tuning a learner on examples. All parallel work goes through joblib."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from numpy.typing import NDArray
-from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.model_selection import GroupKFold, KFold, ParameterGrid, StratifiedGroupKFold, StratifiedKFold
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from tqdm import tqdm
 
 import rankeye_models
-from rankeye import Machine
 from rankeye_models.kernels import Floats, Indices
+from rankeye_models.splitting import thinned
 from rankeye_tools.tabular.examples import Examples
-from rankeye_tools.tabular.learners import Learner
-from rankeye_tools.terminal import counted
+from rankeye_tools.tabular.learners import LEARNERS
 
-HELD_OUT_FOLDS = 5  # one is held out
-TUNING_FOLDS = 3
 MOST_TUNING_ROWS = 10_000
 DEFAULT_C = 10.0
 TRIED_C = (1.0, 10.0, 100.0)
 TRIED_GAMMA = (1, 1 / 4, 4, 1 / 16, 16)  # times "scale"; the first of equals wins
-NORMAL = "normal"  # the one class of a table without a target
-
-
-@dataclass(frozen=True)
-class Data:
-    x: Floats
-    y: NDArray[Any]
-    groups: NDArray[Any] | None
-
-    @classmethod
-    def of(cls, examples: Examples) -> "Data":
-        x = np.frombuffer(examples.values).reshape(-1, len(examples.columns))
-        # As objects, one long label does not set the size of all.
-        labels = np.array(examples.labels or [NORMAL] * len(x), object)
-        groups = (
-            np.unique(np.array(examples.groups, object), return_inverse=True)[1] if examples.groups else None
-        )
-        return cls(x, np.array(examples.quantities) if examples.quantities else labels, groups)
-
-    @property
-    def labelled(self) -> bool:
-        return self.y.dtype == object
-
-    def take(self, rows: Indices) -> "Data":
-        return replace(
-            self, x=self.x[rows], y=self.y[rows], groups=None if self.groups is None else self.groups[rows]
-        )
-
-    def splits(self, folds: int) -> list[tuple[Indices, Indices]]:
-        """Training and test rows for each fold, with no group on both sides. Too few rows give no folds."""
-        sizes = np.unique(self.y, return_counts=True)[1] if self.labelled else np.array([len(self.y) // 2])
-        folds = min(folds, sizes.max(), len(self.y) if self.groups is None else len(set(self.groups)))
-        if folds < 2:
-            return []
-        if self.groups is None:
-            kind = StratifiedKFold if self.labelled else KFold
-        else:
-            kind = StratifiedGroupKFold if self.labelled else GroupKFold
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The least populated class")
-            splits = list(kind(folds, shuffle=True, random_state=0).split(self.x, self.y, self.groups))
-        least = min(len(sizes), 2)
-        return [(train, test) for train, test in splits if len(test) and len(set(self.y[train])) >= least]
+RARE = 5  # a class is rare if the largest has so many times its rows
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """An estimator that is not yet fitted, and whether to standardise its columns and its target."""
+    """A learner, the settings that the user gave or that were tuned, and whether to standardise."""
 
-    estimator: Any
-    scaled: bool
+    learner: str
+    settings: Mapping[str, Any]
+    scaled: bool = True
 
-    @classmethod
-    def of(cls, learner: Learner, settings: Mapping[str, Any], scaled: bool) -> "Recipe":
-        estimator = getattr(rankeye_models, learner.estimator)()
-        known = estimator.get_params()
-        if unknown := [name for name in settings if name not in known]:
-            raise ValueError(f"--{unknown[0].replace('_', '-')} is not a setting of {learner.estimator}")
-        # The reject label must differ from every class, and no cell is empty.
-        defaults = {
-            name: value for name, value in {"C": DEFAULT_C, "reject_label": ""}.items() if name in known
-        }
-        return cls(estimator.set_params(**(defaults | dict(settings))), scaled)
+    def __post_init__(self) -> None:
+        known = self.known_settings()
+        if unknown := [name for name in self.settings if name not in known]:
+            estimator = LEARNERS[self.learner].estimator
+            raise ValueError(f"--{unknown[0].replace('_', '-')} is not a setting of {estimator}")
+
+    def known_settings(self) -> dict[str, Any]:
+        return dict(getattr(rankeye_models, LEARNERS[self.learner].estimator)().get_params())
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the learner scales its own columns, and sets its margins on held-out rows."""
+        return LEARNERS[self.learner].estimator == "CalibratedOpenSetSVC"
 
     def using(self, settings: Mapping[str, Any]) -> "Recipe":
-        return replace(self, estimator=clone(self.estimator).set_params(**settings))
+        return replace(self, settings={**self.settings, **settings})
 
-    def fit(self, data: Data) -> Any:
-        model = clone(self.estimator)
+    def fit(self, examples: Examples, strangers: Floats | None = None, verbose: bool = False) -> Any:
+        # The reject label must differ from every class, and no label is empty.
+        defaults = {"C": DEFAULT_C, "reject_label": "", "verbose": verbose, "metric": "auto" if self.scaled else None}
+        defaults["class_weight"] = _class_weights(examples)
+        known = self.known_settings()
+        settings = {name: value for name, value in defaults.items() if name in known} | dict(self.settings)
+        model = getattr(rankeye_models, LEARNERS[self.learner].estimator)(**settings)
+        if self.calibrated:
+            groups = None if examples.grouped_by == "row" else examples.groups
+            return model.fit(examples.x, examples.y, groups, strangers)
         if self.scaled:
             model = make_pipeline(StandardScaler(), model)
-            if not data.labelled:  # so that C and epsilon mean the same in any unit
+            if not examples.labelled:  # so that C and epsilon mean the same in any unit
                 model = TransformedTargetRegressor(model, transformer=StandardScaler(), check_inverse=False)
-        return model.fit(data.x, data.y)
+        return model.fit(examples.x, examples.y)
 
 
-def tune(recipe: Recipe, data: Data, fixed: Mapping[str, Any], jobs: int) -> dict[str, float]:
-    """The C and gamma that do best in cross-validation, leaving alone those that are `fixed`."""
-    if len(data.y) > MOST_TUNING_ROWS:
-        data = data.take(np.sort(np.random.default_rng(0).permutation(len(data.y))[:MOST_TUNING_ROWS]))
-    known = recipe.estimator.get_params()
-    variance = (StandardScaler().fit_transform(data.x) if recipe.scaled else data.x).var() or 1.0
-    gammas = [float(f"{factor / (data.x.shape[1] * variance):.3g}") for factor in TRIED_GAMMA]
+def _class_weights(examples: Examples) -> dict[str, float] | None:
+    """Where a class is rare, weights that make all count alike. Otherwise ignoring it would score best.
+
+    Common classes are weighed down, rather than rare ones up, which would fit each rare row as an island.
+    """
+    sizes = Counter(examples.y) if examples.labelled else Counter[str]()
+    if not sizes or max(sizes.values()) < RARE * min(sizes.values()):
+        return None
+    least = max(min(sizes.values()), 10)  # so that a class of one or two rows does not flatten all the others
+    return {label: least / max(size, least / 5) for label, size in sizes.items()}
+
+
+def widen_error_bars(model: Any, factor: float) -> None:
+    """Multiply the deviations of a fitted RVR, within whatever `Recipe.fit` wrapped it in."""
+    model = getattr(model, "regressor_", model)
+    rvr = model[-1] if isinstance(model, Pipeline) else model
+    rvr.noise_, rvr.covariance_ = rvr.noise_ * factor, rvr.covariance_ * factor**2
+
+
+def tune(recipe: Recipe, examples: Examples, jobs: int) -> dict[str, float]:
+    """The C and gamma that do best in cross-validation, leaving alone those that the recipe sets."""
+    examples = examples.take(thinned(examples.classes, MOST_TUNING_ROWS))
+    known = recipe.known_settings() | dict(recipe.settings)
+    variance = (StandardScaler().fit_transform(examples.x) if recipe.scaled else examples.x).var() or 1.0
+    gammas = [float(f"{factor / (examples.x.shape[1] * variance):.3g}") for factor in TRIED_GAMMA]
     grid = {"C": TRIED_C} | ({} if known["kernel"] == "linear" else {"gamma": tuple(gammas)})
-    candidates = list(ParameterGrid({k: tried for k, tried in grid.items() if k in known and k not in fixed}))
+    candidates = list(ParameterGrid({k: v for k, v in grid.items() if k in known and k not in recipe.settings}))
     if len(candidates) < 2:
         raise ValueError("--tune searches C and gamma, and neither is left to search")
-    if not (splits := data.splits(TUNING_FOLDS)):
+    if not (splits := examples.tuning_folds()):
         raise ValueError("there are too few rows or groups to tune on")
-    tasks = (
-        delayed(_score)(recipe.using(settings), data, *split) for settings in candidates for split in splits
-    )
+    tasks = (delayed(_score)(recipe.using(settings), examples, *split) for settings in candidates for split in splits)
     results = Parallel(jobs, return_as="generator")(tasks)
     scores = list(tqdm(results, "tuning", len(candidates) * len(splits), leave=False, disable=None))
     return dict(candidates[int(np.reshape(scores, (len(candidates), -1)).mean(axis=1).argmax())])
 
 
-def _score(recipe: Recipe, data: Data, train: Indices, test: Indices) -> float:
+def _score(recipe: Recipe, examples: Examples, train: Indices, test: Indices) -> float:
+    """The mean over classes of the share that is right, or minus the mean square error."""
     with warnings.catch_warnings(action="ignore"):
         try:
-            answers = recipe.fit(data.take(train)).predict(data.x[test])
+            answers = recipe.fit(examples.take(train)).predict(examples.x[test])
         except ValueError:  # settings with no solution lose; the final fit reports any other cause
             return -np.inf
-    return float(np.mean(answers == data.y[test] if data.labelled else -((answers - data.y[test]) ** 2)))
-
-
-def describe_score(machine: Machine, data: Data) -> str:
-    answers = np.array(machine.predict_many(data.x), object)
-    given = np.array([answer is not None for answer in answers])
-    if not machine.target:
-        return f"{given.mean():.1%} are accepted"
-    unanswered = f"; {counted(int((~given).sum()), 'row')} got no answer" if not given.all() else ""
-    if data.labelled:
-        recalls = [np.mean(answers[data.y == label] == label) for label in set(data.y)]
-        by_class = f", {np.mean(recalls):.1%} as a mean over classes" if len(recalls) > 1 else ""
-        return f"accuracy {np.mean(answers == data.y):.1%}{by_class}{unanswered}"
-    if not given.any():
-        return "no row got an answer"
-    squared, variance = np.mean((answers[given].astype(float) - data.y[given]) ** 2), data.y[given].var()
-    explained = f", R² {1 - squared / variance:.3f}" if variance > 0 else ""
-    return f"root mean square error {np.sqrt(squared):.4g}{explained}{unanswered}"
+    truth = examples.y[test]
+    if not examples.labelled:
+        return float(-np.mean((answers - truth) ** 2))
+    return float(np.mean([np.mean(answers[truth == label] == label) for label in set(truth)]))

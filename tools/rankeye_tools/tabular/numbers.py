@@ -1,11 +1,13 @@
-"""Numbers as a spreadsheet in any country writes them."""
+"""Numbers as a spreadsheet or a logger in any country writes them."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Sequence
 from math import isfinite
 
 _SPELLINGS = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "'": " ", "’": " "})
 _SPELLINGS |= {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}  # full-width forms
+SURVEYED_CELLS = 2000
 _WORDS = {"true": "1", "false": "0"}
 _OTHER = {".": ",", ",": "."}
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # a thousand and more, or one and a bit
@@ -15,6 +17,21 @@ _WITH_MARK = {
     )
     for mark, other in _OTHER.items()
 }
+# What programs print for a reading that they do not have: nothing, "nan", "ovf", "#N/A", "---" and the like.
+_NO_READING = re.compile(r"[-+]?(nan|inf(inity)?|ovf|n/?a|null|none|err(or)?)|#[\w/]+[!?]?|[-?*.]*", re.IGNORECASE)
+
+
+class AmbiguousNumber(ValueError):
+    """Only the user can say what the number means."""
+
+
+def is_missing(cell: str) -> bool:
+    return bool(_NO_READING.fullmatch(cell.strip()))
+
+
+def is_reading(cell: str) -> bool:
+    """Whether the cell is a number, or a word that stands in the place of one."""
+    return is_number(cell) or (bool(cell.strip()) and is_missing(cell))
 
 
 def is_number(cell: str) -> bool:
@@ -32,28 +49,42 @@ def _tidy(cell: str) -> str:
 
 
 class Numbers:
-    """Reads one table's numbers. Its decimal mark is `mark` if given, or is learnt from cells such as 2,5.
+    """Reads one table's numbers. A cell such as 2,5 shows its own decimal mark, but 1,234 and 1.234 do not.
 
-    With nothing to go by, 1.234 has a decimal point, and 1,234 has a decimal comma if `comma_is_usual`.
+    Those follow the `stated` mark or, without one, the other cells. Each column votes for the mark that most
+    of its cells have, so one odd cell changes nothing. With no votes, 1.234 has a decimal point, and 1,234
+    has a decimal comma if `comma_is_usual`.
     """
 
-    def __init__(self, mark: str | None, comma_is_usual: bool) -> None:
-        self.stated = mark
-        self.marks = {mark} if mark else set()
+    def __init__(self, stated: str | None, comma_is_usual: bool, whole_file: bool) -> None:
+        self.stated, self.whole_file = stated, whole_file
         self.usual = {".", ","} if comma_is_usual else {"."}
-        self.guesses: dict[str, str] = {}  # a mark taken as decimal without evidence, and the cell
+        self.surveyed = 0
+        self.votes: Counter[str] = Counter()
+        self.plain_marks: Counter[tuple[int, str]] = Counter()  # by column: cells that show the decimal mark
+        self.doubtful_marks: Counter[tuple[int, str]] = Counter()
 
-    def notice(self, cells: Iterable[str]) -> None:
-        for fitting in map(_marks_of, map(_tidy, cells)):
-            if len(fitting) == 1 and not self.stated:
-                self.marks.add(fitting[0])
+    def survey(self, cells: Sequence[str], columns: Sequence[int]) -> None:
+        """Count the marks in a row. Only a table's first rows with any mark are counted."""
+        if self.stated or self.surveyed >= SURVEYED_CELLS:
+            return
+        for column in columns:
+            if column < len(cells) and ("." in (text := _tidy(cells[column])) or "," in text):
+                self.surveyed += 1
+                if either := _EITHER.fullmatch(text):
+                    self.doubtful_marks[column, either[1]] += 1
+                elif len(marks := _marks_of(text)) == 1:
+                    self.plain_marks[column, marks[0]] += 1
+        self.votes = Counter[str]()
+        for (column, mark), count in self.plain_marks.items():
+            other = column, _OTHER[mark]
+            self.votes[mark] += count * (2 * count >= self.plain_marks[other] + self.doubtful_marks[other])
 
     def plain(self, cells: list[str]) -> list[float] | None:
         """The usual row, quickly: None if some cell needs `read`."""
-        if self.marks != {"."} and "." in "".join(cells):
-            self.notice(cells)
-            return None
-        if self.marks == {","} and not self.guesses:
+        if self.stated == "," or self.votes[","] > self.votes["."]:
+            if "." in "".join(cells) or not (self.stated or self.votes[","] > 1):
+                return None
             cells = [cell.replace(",", ".") for cell in cells]
         try:
             values = list(map(float, cells))
@@ -70,11 +101,7 @@ class Numbers:
         if not fitting or (self.stated and self.stated not in fitting):
             raise ValueError(f"{cell.strip()[:40]!r} is not a number")
         mark = fitting[0]
-        if len(fitting) == 1:
-            if earlier := self.guesses.get(_OTHER[mark]):
-                raise ValueError(_doubt(f"{text} shows that the earlier {earlier}"))
-            self.marks.add(mark)
-        elif either := _EITHER.fullmatch(text):
+        if len(fitting) > 1 and (either := _EITHER.fullmatch(text)):
             mark = self._settle(text, either[1])
         value = float(text.replace(" ", "").replace(_OTHER[mark], "").replace(",", "."))
         if not isfinite(value):
@@ -82,13 +109,14 @@ class Numbers:
         return value
 
     def _settle(self, text: str, mark: str) -> str:
-        if len(self.marks) == 1:
-            return next(iter(self.marks))
-        if self.marks or mark not in self.usual or _OTHER[mark] in self.guesses:
-            raise ValueError(_doubt(text))
-        self.guesses[mark] = text
-        return mark
-
-
-def _doubt(subject: str) -> str:
-    return f"{subject} could hold decimals or thousands; say which with --decimal point or --decimal comma"
+        """The decimal mark for a cell such as 1,234, which holds `mark`."""
+        if self.stated:
+            return self.stated
+        lead = self.votes[_OTHER[mark]] - self.votes[mark]
+        if lead > 1 or (lead == 1 and mark not in self.usual):
+            return _OTHER[mark]
+        # One cell against the usual mark is a glitch on a stream. In a file it is all the evidence there is.
+        if lead < 0 or (mark in self.usual and not (lead == 1 and self.whole_file)):
+            return mark
+        remedy = "say which with --decimal point or --decimal comma"
+        raise AmbiguousNumber(f"{text} could hold decimals or thousands; {remedy}")

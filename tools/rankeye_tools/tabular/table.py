@@ -1,10 +1,9 @@
-"""The one reader of tables: CSV as spreadsheets and people save it, and libsvm's text format.
+"""The one reader of tables: CSV as spreadsheets, loggers and people save it, and libsvm's text format.
 
-It needs no numpy, and gives each row as soon as its line has come.
+It needs no numpy, and gives each row as soon as its line has come. A damaged line spoils only its own row.
 """
 
 import argparse
-import csv
 import io
 import json
 import os
@@ -12,18 +11,26 @@ import re
 import stat
 import sys
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from math import nan
 from typing import NamedTuple
 
 from rankeye_tools.tabular.layout import MAX_COLUMNS, Lines, find_layout, key, split, trimmed
-from rankeye_tools.tabular.numbers import Numbers
+from rankeye_tools.tabular.numbers import AmbiguousNumber, Numbers, is_missing, is_number, is_reading
 
 MAX_ROWS = 1_000_000  # to learn from; any number can be answered
 MAX_LINE = 1 << 20  # characters
 LOOK_AHEAD = 1000  # rows of a file that are searched for its decimal mark
 LIBSVM_LABEL = "label"
+NOTHING: Iterator[str] = iter(())
+UNDECODED = "\ufffd"  # what a byte becomes if it is not text in the file's encoding
+ENCODING_REMEDY = 'save it as "CSV UTF-8", or name its encoding, as in --encoding cp1252'
+# A serial monitor puts the time before each line: "09:00:01.004 -> ", "[09:00:01] ", or bare before cells that
+# something other than a space separates.
+_TIME = r"(?:[\d./-]{5,10}[ T])?\d\d?:\d\d:\d\d(?:[.:]\d+)?"
+TIME_PREFIX = re.compile(rf"\[{_TIME}\] *|{_TIME} *-?> *|{_TIME}:? +(?=[^ ,;|\t]+[,;|\t])")
 
 
 class TableError(ValueError):
@@ -33,6 +40,18 @@ class TableError(ValueError):
 class Row(NamedTuple):
     line: int  # counted from 1, as a spreadsheet would number it
     cells: list[str]
+
+
+class TableFormat(NamedTuple):
+    """What the user says about how to read a table."""
+
+    ignore: Sequence[str] = ()
+    decimal: str | None = None  # "point" or "comma"
+    encoding: str | None = None
+
+    @classmethod
+    def of(cls, options: argparse.Namespace) -> "TableFormat":
+        return cls(options.ignore, options.decimal, options.encoding)
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
@@ -47,34 +66,39 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def open_table(
-    path: str, options: argparse.Namespace, names: Sequence[str], width: int | None = None
+    path: str, form: TableFormat, names: Sequence[str], widths: Sequence[int] = (), wait: bool = False
 ) -> Iterator["Table"]:
-    """The table at `path`, or on standard input for "-". It should have `names`, or `width` numbers."""
+    """The table at `path`, or on standard input for "-". It should have `names`, or one of the `widths`.
+
+    A pipe is read no further than the row in hand, unless the caller can `wait` for more.
+    """
     name = "standard input" if path == "-" else path
     with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
         start = file.peek(4)[:4]
         if start in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
             raise TableError(f"{name}: a workbook or an archive, not text; save the sheet as CSV")
+        whole = wait or stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+        # A serial line may start with a zero byte, which is no sign of UTF-16.
+        encoding = form.encoding or json.detect_encoding(start if whole else start.replace(b"\0", b" "))
         try:
-            text = io.TextIOWrapper(file, options.encoding or json.detect_encoding(start), newline="")
+            text = io.TextIOWrapper(file, encoding, errors="replace", newline="")
         except LookupError:
-            raise TableError(f"no encoding is called {options.encoding!r}") from None
-        whole = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-        yield Table(name, Lines(_lines(text, name)), whole, options, names, width)
+            raise TableError(f"no encoding is called {form.encoding!r}") from None
+        yield Table(name, Lines(_lines(text, name, whole)), whole, form, names, widths)
 
 
-def _lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
-    try:
-        while line := text.readline(MAX_LINE + 1):
-            if len(line) > MAX_LINE:
+def _lines(text: io.TextIOWrapper, name: str, whole: bool) -> Iterator[str]:
+    while line := text.readline(MAX_LINE + 1):
+        if len(line) > MAX_LINE:
+            if whole:
                 raise TableError(f"{name}: a line is longer than the limit of {MAX_LINE:,} characters")
-            yield line
-    except UnicodeError:
-        remedy = 'save it as "CSV UTF-8", or name its encoding, as in --encoding cp1252'
-        raise TableError(f"{name}: not {text.encoding.removesuffix('-sig')} text; {remedy}") from None
+            while line and line[-1] not in "\r\n":
+                line = text.readline(MAX_LINE)
+            line = UNDECODED
+        yield line[prefix.end() :] if ":" in line and (prefix := TIME_PREFIX.match(line)) else line
 
 
-def _tidy(text: str) -> str:
+def tidy(text: str) -> str:
     """One spelling for texts that look alike: composed letters, and single plain spaces."""
     return unicodedata.normalize("NFC", " ".join(text.replace("\0", " ").split()))
 
@@ -90,14 +114,14 @@ class Table:
         name: str,
         lines: Lines,
         whole: bool,
-        options: argparse.Namespace,
+        form: TableFormat,
         names: Sequence[str],
-        width: int | None,
+        widths: Sequence[int],
     ) -> None:
         self.name = name
-        self.whole = whole  # a file, not a stream
+        self.whole = whole  # reading ahead keeps nobody waiting
         self._lines = lines
-        layout = find_layout(lines, names, width, len(options.ignore))
+        layout = find_layout(lines, names, widths, whole)
         if layout is None:
             raise TableError(f"{name}: it is empty")
         if layout.width > MAX_COLUMNS:
@@ -105,14 +129,16 @@ class Table:
         self._layout = layout
         self.sparse = not layout.delimiter  # libsvm's format
         self.headed = bool(layout.header)
-        mark = "." if self.sparse else {"point": ".", "comma": ","}.get(options.decimal)
-        self._numbers = Numbers(mark, comma_is_usual=layout.delimiter == ";")
+        mark = "." if self.sparse else {"point": ".", "comma": ","}.get(form.decimal or "")
+        self._numbers = Numbers(mark, comma_is_usual=layout.delimiter == ";", whole_file=whole)
         if self.sparse:
-            self._indices = self._sparse_indices(names, width)
+            self._indices = self._sparse_indices(names, widths[0] if widths else None)
             self.columns = [LIBSVM_LABEL, *map(numbered, self._indices)]
         else:
-            named = list(map(_tidy, trimmed(layout.header)))
+            named = list(map(tidy, trimmed(layout.header)))
             self.columns = named or [numbered(n + 1) for n in range(layout.width)]
+        if whole and UNDECODED in "".join(self.columns):
+            raise TableError(f"{name}: its header is not text in its encoding; {ENCODING_REMEDY}")
         self._places: dict[str, list[int]] = {}
         for n, column in enumerate(self.columns):
             self._places.setdefault(key(column), []).append(n)
@@ -139,73 +165,86 @@ class Table:
         return [n for n, column in enumerate(self.columns) if column and n not in taken]
 
     def rows(self, numeric: Sequence[int]) -> Iterator[Row]:
-        """Every row that is not blank. The `numeric` columns of the first ones settle the decimal mark."""
-        if self.sparse:
-            yield from self._sparse_rows()
-            return
-        rows = self._delimited_rows()
-        ahead = []
-        for row in islice(rows, LOOK_AHEAD if self.whole else 0):
-            ahead.append(row)
-            cells = [row.cells[n] for n in numeric if n < len(row.cells)]
-            if any(mark in "".join(cells) for mark in ".,"):
-                self._numbers.notice(cells)
-            if self._numbers.marks:
-                break
+        """Every row, even one of empty cells. The `numeric` columns of the first ones settle the decimal mark."""
+        rows = self._sparse_rows() if self.sparse else self._delimited_rows()
+        ahead = list(islice(rows, LOOK_AHEAD if self.whole else 0))
+        for row in ahead:
+            self._numbers.survey(row.cells, numeric)
         yield from ahead
-        yield from rows
+        for row in rows:
+            self._numbers.survey(row.cells, numeric)
+            yield row
 
-    def numbers(self, row: Row, positions: Sequence[int]) -> list[float]:
-        cells = self.checked(row)
-        chosen = [cells[n] for n in positions]
-        return self._numbers.plain(chosen) or [self.number(row.line, n, cells[n]) for n in positions]
+    def readings(self, row: Row, positions: Sequence[int]) -> tuple[list[float], str | None]:
+        """The row's numbers, with NaN for each that cannot be read, and what is wrong with the first such."""
+        if problem := self.misshapen(row):
+            return [nan] * len(positions), problem
+        if values := self._numbers.plain([row.cells[n] for n in positions]):
+            return values, None
+        values = []
+        for n in positions:
+            try:
+                values.append(self._numbers.read(row.cells[n]))
+            except ValueError as error:
+                if isinstance(error, AmbiguousNumber) and self.whole:
+                    raise TableError(f"{self.name}: {self.place(row.line, n)}: {error}") from None
+                values.append(nan)
+                problem = problem or f"{self.place(row.line, n)}: {error}"
+        return values, problem
 
-    def number(self, line: int, position: int, cell: str) -> float:
-        try:
-            return self._numbers.read(cell)
-        except ValueError as error:
-            raise self._error(line, position, str(error)) from None
+    def only_lacks(self, row: Row, positions: Collection[int]) -> bool:
+        """Whether each of these cells is a number or says that there is none, rather than being damaged."""
+        return not self.misshapen(row) and all(is_reading(row.cells[n]) or is_missing(row.cells[n]) for n in positions)
 
-    def notice(self, cells: Sequence[str]) -> None:
-        """Let these cells, read as text, speak for the decimal mark too."""
-        self._numbers.notice(cells)
+    def quantity(self, row: Row, position: int) -> float:
+        """A cell that may be a label instead, as a number, or NaN."""
+        is_one = not self.misshapen(row) and is_number(row.cells[position])
+        return self.readings(row, [position])[0][0] if is_one else nan
 
     def text(self, row: Row, position: int) -> str:
-        if text := _tidy(self.checked(row)[position]):
-            return text
-        raise self._error(row.line, position, "the cell is empty")
+        """The cell as a label. It is empty in a row of the wrong length."""
+        return "" if self.misshapen(row) else tidy(row.cells[position])
 
-    def _error(self, line: int, position: int, problem: str) -> TableError:
-        return TableError(f"{self.name}: row {line}, column {self.columns[position]!r}: {problem}")
+    def place(self, line: int, position: int) -> str:
+        return f"row {line}, column {self.columns[position]!r}"
 
-    def checked(self, row: Row) -> list[str]:
-        """A row of another length has lost or gained a cell, and those after it would be misread."""
+    def misshapen(self, row: Row) -> str | None:
+        """The problem, if the row has lost or gained a cell: those after that one would be misread."""
         width, cells = len(self.columns), row.cells
         if len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip()):
-            return cells
+            return None
         if len(cells) < width:
-            raise self._error(row.line, len(cells), f"the row ends early, with {len(cells)} of {width} cells")
-        hint = "; are its decimal commas unquoted?" * (self._layout.delimiter == ",")
-        raise TableError(f"{self.name}: row {row.line} has {len(trimmed(cells))} cells, not {width}{hint}")
+            return f"row {row.line} ends early, with {len(cells)} of {width} cells"
+        return f"row {row.line} has {len(trimmed(cells))} cells, not {width}"
 
     def _delimited_rows(self) -> Iterator[Row]:
-        delimiter, header, _, start = self._layout
-        reader = split(self._lines.read(start), delimiter)
-        ended = 0
-        try:
-            for cells in reader:
-                line, ended = start + ended + 1, reader.line_num
-                first = cells[0].lstrip("\ufeff") if cells else ""
-                if not (first.strip(" \t\x1a") or "".join(cells[1:]).strip()):
-                    continue
-                comment = first.startswith(("#", "```")) and len(trimmed(cells)) != len(self.columns)
-                # Files that were joined repeat the header.
-                if not comment and not (header and first == header[0] and cells[1:] == header[1:]):
-                    yield Row(line, cells)
-        except csv.Error as error:
-            raise TableError(
-                f"{self.name}: row {start + ended + 1}: {error}; is a quote left open?"
-            ) from None
+        delimiter, header, width, start = self._layout
+        lines, units_may_follow = self._lines, self.headed
+        empty: list[Row] = []  # held back, as a spreadsheet may save any number of them below the data
+        for _ in range(start):
+            lines.take()
+        while (line := lines.take()) is not None:
+            number = lines.taken
+            cells, more = split(line, lines.peek(0) if self.whole else NOTHING, delimiter, width)
+            for _ in range(more):
+                lines.take()
+            first = cells[0].lstrip("\ufeff") if cells else ""
+            if not (first.strip(" \t\x1a") or "".join(cells[1:]).strip()):
+                if len(cells) > 1 and not self.whole:
+                    yield Row(number, cells)
+                elif len(cells) > 1 and len(empty) < MAX_ROWS:
+                    empty.append(Row(number, []))
+                continue
+            comment = first.startswith("#") and len(trimmed(cells)) != len(self.columns)
+            # Files that were joined, and loggers that restarted, repeat the header and its units.
+            if header and first == header[0] and cells[1:] == header[1:]:
+                units_may_follow = True
+            elif not comment and not (units_may_follow and len(cells) > 1 and not any(map(is_reading, cells))):
+                if empty:
+                    yield from (Row(row.line, [""] * len(self.columns)) for row in empty)
+                    empty = []
+                units_may_follow = False
+                yield Row(number, cells)
 
     def _sparse_indices(self, names: Sequence[str], width: int | None) -> range:
         """libsvm counts columns from 1, but some writers count from 0."""
@@ -221,7 +260,7 @@ class Table:
 
     def _sparse_rows(self) -> Iterator[Row]:
         places = {str(index): n + 1 for n, index in enumerate(self._indices)}
-        for n, line in enumerate(self._lines.read(0)):
+        for n, line in enumerate(iter(self._lines.take, None)):
             if not (words := line.partition("#")[0].split()):
                 continue
             cells = [words[0]] + ["0"] * len(places)
@@ -229,6 +268,5 @@ class Table:
                 if index in places:
                     cells[places[index]] = value
                 elif index != "qid":
-                    known = f"{self._indices.start} to {self._indices.stop - 1}"
-                    raise TableError(f"{self.name}: row {n + 1}: {index[:40]!r} is not a column from {known}")
+                    cells.append(index or ":")  # a column that the table lacks makes the row too long
             yield Row(n + 1, cells)
