@@ -51,6 +51,8 @@ def event_as_fields(number: int, frame: Frame, event: Event) -> Fields:
         line |= {"name": visit.name, "frames": visit.frames, "seconds": round(visit.seen - visit.began, 3)}
     if kind == "verdict":
         line["score"] = visit.sighting.score
+    if visit.count is not None:
+        line["count"] = visit.count
     if visit.snapshot:
         line["snapshot"] = visit.snapshot
     return line
@@ -61,7 +63,7 @@ def event_as_text(number: int, frame: Frame, event: Event, live: bool) -> str:
     if kind == "arrived":
         what = "arrived" + (f", {printable(visit.snapshot)}" if visit.snapshot else "")
     elif kind == "verdict":
-        what = f"is {verdict(visit.sighting)}"
+        what = f"is {verdict(visit.sighting)}" + ("" if visit.count is None else f", {visit.count} so far")
     else:
         what = f"{printable(visit.name or 'stranger')} left after {visit.seen - visit.began:.1f} s"
     track = "" if visit.track is None else f"#{visit.track} "

@@ -5,6 +5,7 @@ import os
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from rankeye import Recognizer, bundle
 from rankeye_models import enrol_objects
@@ -31,12 +32,13 @@ def parts(tmp_path):
 
 @pytest.fixture
 def events(cli, parts, tmp_path):
-    def watch(scenes):
+    def watch(scenes, *options):
         frames = [lay(EMPTY, scene, 0.8, 2, seed) for seed, scene in enumerate(scenes)]
         clip = tmp_path / "belt.y4m"
         header = b"YUV4MPEG2 W320 H240 F10:1 Cmono\n"
         clip.write_bytes(header + b"".join(b"FRAME\n" + frame.tobytes() for frame in frames))
-        status, out, err = cli("run", parts, clip, "--events", "--json", "--snapshots", tmp_path / "seen")
+        options += "--events", "--json", "--snapshots", tmp_path / "seen"
+        status, out, err = cli("run", parts, clip, *options)
         assert (status, err) == (0, "")
         return [json.loads(line) for line in out.splitlines()]
 
@@ -53,6 +55,24 @@ def test_each_part_is_a_visit_with_its_verdict_at_once(events):
     arrivals, verdicts = ([e for e in told if e["event"] == kind] for kind in ("arrived", "verdict"))
     assert [verdict["name"] for verdict in verdicts] == ["bolt", "bolt", None, "bolt"]
     assert [verdict["frame"] for verdict in verdicts] == [arrival["frame"] for arrival in arrivals]
+    assert [verdict["count"] for verdict in verdicts] == [1, 2, 1, 3]
+
+
+def test_parts_in_an_ignored_area_are_not_counted(events):
+    lanes = [[Laid("bolt", x, 60), Laid("bolt", x, 180)] for x in range(-40, 360, 40)]
+    told = events(lanes * 2, "--ignore-area", "0,0,320,120")
+    assert [(e["count"], e["box"][1] > 120) for e in told if e["event"] == "verdict"] == [
+        (1, True),
+        (2, True),
+    ]
+
+
+def test_labels_do_not_hide_a_small_picture(cli, folders, tmp_path):
+    small = folders("small", {"a long name for a bolt": [lay(bench(64, 64), [Laid("bolt", 32, 32, 50)])]})
+    assert cli("train", "--whole-frame", small, "-o", tmp_path / "p.rkb")[0] == 0
+    assert cli("run", tmp_path / "p.rkb", next(small.glob("*/*")), "--save", tmp_path / "out.png")[0] == 0
+    with Image.open(tmp_path / "out.png") as saved:
+        assert 0.01 < np.mean(np.ptp(saved, axis=2) > 0) < 0.08
 
 
 @pytest.mark.parametrize("company", [[], [Laid("bolt", 70, 120)], [Laid("washer", 10, 120)]])

@@ -21,6 +21,8 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 from PIL import Image
 
 from rankeye import bundle
+from rankeye_models import enrol_objects
+from rankeye_tools.drawn.parts import Laid, bench, lay
 from rankeye_tools.service import broker as connection
 from rankeye_tools.service.mqtt import identifier, state
 
@@ -139,6 +141,33 @@ def test_home_assistant_is_told_all_it_needs_whatever_the_names(broker, run, cas
     assert not any(topic.endswith(("/event", "/snapshot")) for topic in late.latest)
     assert all(re.fullmatch(r"[A-Za-z0-9_/-]+", topic) and "Spender" not in topic for topic in late.latest)
     assert all(topic.endswith("/config") for topic, payload in late.latest.items() if b"Spender" in payload)
+
+
+def test_parts_are_counted_by_name_through_a_change_of_bundle(broker, run, cli, tmp_path):
+    empty, path = bench(grain=8), tmp_path / "parts.rkb"
+    shown = {part: lay(empty, [Laid(part, 160, 120)]) for part in ("bolt", "washer", "key")}
+    path.write_bytes(enrol_objects({ODD: [shown["bolt"]], "washer": [shown["washer"]]}, empty=empty))
+    heard, service = broker.start(), run(path=path)
+    assert json.loads(heard.until("/counts")) == {"names": {ODD: 0, "washer": 0}, "strangers": 0}
+    service.show(*(frame for part in ("bolt", "key", "bolt") for frame in [shown[part]] * 3 + [empty]))
+    assert json.loads(heard.until("/event", '"count": 2'))["name"] == ODD
+
+    cli("remove", path, "washer")
+    while "washer" in json.loads(heard.latest["rankeye/door/counts"])["names"]:
+        service.show(empty)
+        heard.publish("tick", "")
+        heard.until("tick")
+    service.show(shown["bolt"])
+    assert service.finish()[0] == 0
+    heard.until("/availability", "offline")
+    assert json.loads(heard.latest["rankeye/door/counts"]) == {"names": {ODD: 3}, "strangers": 1}
+    (sensor,) = (json.loads(text) for topic, text in heard.latest.items() if "/sensor/" in topic and text)
+    assert (heard.latest[sensor["state_topic"]], sensor["state_class"]) == (b"3", "total_increasing")
+    strangers = json.loads(heard.latest["homeassistant/device/rankeye_door/config"])["components"][
+        "strangers"
+    ]
+    counts = json.loads(heard.latest[strangers["state_topic"]])
+    assert Template(strangers["value_template"]).render(value_json=counts) == "1"
 
 
 def test_each_person_has_a_last_seen_entity_until_they_are_removed(

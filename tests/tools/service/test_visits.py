@@ -77,3 +77,15 @@ def test_every_visit_is_an_arrival_then_verdicts_then_a_departure(frames):
     told = play(frames, rate=1)
     for track in {track for frame in frames for track in frame}:
         assert re.fullmatch("(av+l)+", "".join(kind[0] for _, kind, of, _ in told if of == track))
+
+
+def test_each_part_is_counted_once_even_if_it_is_hidden_for_long():
+    frames = [{1: "bolt"}, {1: "bolt", 2: None}, {3: "bolt"}, *[{}] * 30, {1: "bolt"}, {4: "bolt"}]
+    visits, counts = Visits(parts=True), []
+    for number, frame in enumerate(frames):
+        sightings = [
+            Sighting((0, 0, 2, 2), "bolt", 1 if name else -1, track) for track, name in frame.items()
+        ]
+        counts += [v.count for kind, v in visits.see(FRAME, sightings, number / 10) if kind == "verdict"]
+    assert counts == [1, 1, 2, 2, 3]
+    assert visits.counts == {"bolt": 3, None: 1}

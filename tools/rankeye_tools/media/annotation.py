@@ -12,12 +12,14 @@ from rankeye_tools.media.pictures import as_image
 # Blue and orange stay apart for colour-blind viewers.
 KNOWN_COLOUR = (70, 180, 255)
 STRANGER_COLOUR = (255, 150, 30)
+SMALLEST = 320  # pixels on the longer side; a smaller frame is enlarged, or its labels would hide it
 
 
 def annotate(frame: Frame, sightings: Iterable[Sighting], caption: str = "") -> Image.Image:
     """The frame in RGB, with a labelled box round each sighting and `caption` along the bottom."""
-    size = frame.width, frame.height
-    picture = as_image(frame).convert("RGB")
+    zoom = -(-SMALLEST // max(frame.width, frame.height))
+    size = zoom * frame.width, zoom * frame.height
+    picture = as_image(frame).convert("RGB").resize(size, Image.Resampling.NEAREST)
     draw = ImageDraw.Draw(picture)
     text_size = max(12, min(size) // 30)
     font = ImageFont.load_default(text_size)
@@ -25,15 +27,15 @@ def annotate(frame: Frame, sightings: Iterable[Sighting], caption: str = "") -> 
 
     def label(text: str, x: int, y: int, colour: tuple[int, int, int]) -> None:
         width = int(draw.textlength(text, font)) + 2 * margin
-        x, y = max(0, min(x, frame.width - width)), max(0, y)
+        x, y = max(0, min(x, picture.width - width)), max(0, y)
         draw.rectangle((x, y, x + width, y + line), colour)
         draw.text((x + margin, y), text, "black", font)
 
     for sighting in sightings:
-        x, y, width, height = sighting.box
+        x, y, width, height = (zoom * value for value in sighting.box)
         colour = STRANGER_COLOUR if sighting.name is None else KNOWN_COLOUR
         draw.rectangle((x, y, x + width - 1, y + height - 1), outline=colour, width=margin)
         label(verdict(sighting), x, y - line, colour)
     if caption:
-        label(caption, 0, frame.height - line, (255, 255, 255))
+        label(caption, 0, picture.height - line, (255, 255, 255))
     return picture

@@ -26,6 +26,7 @@ EVENT_TYPES = ["arrived", "known", "stranger", "left"]
 RESERVED = {"nobody", "nothing", "someone", "stranger", "none", "unknown", "unavailable"}
 MAX_STATE = 255  # characters that Home Assistant allows
 DROPS_EVERY = 60  # seconds
+COUNTER: Fields = {"state_class": "total_increasing"}  # Home Assistant adds it up across restarts
 
 
 class MqttSettings(NamedTuple):
@@ -113,13 +114,17 @@ class MqttSink(Sink):
     def open(self, session: Session) -> None:
         super().open(session)
         self.device = MqttDevice(self.settings)
-        self.device.describe(entities(self.device.root, self.snapshots))
         self.on_bundle(session.model)
 
     def on_bundle(self, model: Recognizer) -> None:
         self._absence = absence(model)
         self._people = set(model.names if model.kind == "faces" else ())
         self.device.describe_each("seen", self._people, "last seen", {"device_class": "timestamp"})
+        self._parts = list(model.names if model.kind == "objects" else ())
+        self.device.describe_each("count", self._parts, "count", COUNTER)
+        self.device.describe(entities(self.device.root, self.snapshots, model.kind == "objects"))
+        if model.kind == "objects":
+            self._show_counts(self._parts)
 
     def on_frame(self, seen: Observation) -> None:
         self._show(online=True)
@@ -135,6 +140,8 @@ class MqttSink(Sink):
         if name in self._people:
             self.device.retain_for("seen", name, datetime.now(UTC).isoformat(timespec="seconds"))
         if kind == "verdict":
+            if event.visit.count is not None:
+                self._show_counts([] if name is None else [name])
             kind = "stranger" if name is None else "known"
         self.device.send_event(kind, event_as_fields(seen.number, seen.frame, event))
 
@@ -144,6 +151,13 @@ class MqttSink(Sink):
     def close(self) -> None:
         self.device.retain("state", json.dumps(state([], self._absence)))
         self.device.close()
+
+    def _show_counts(self, changed: Iterable[str]) -> None:
+        counts = self.session.visits.counts
+        named = {name: counts[name] for name in self._parts}
+        self.device.retain("counts", json.dumps({"names": named, "strangers": counts[None]}))
+        for name in changed:
+            self.device.retain_for("count", name, str(counts[name]))
 
     def _show(self, online: bool) -> None:
         """Bring the retained topics up to date. It is cheap enough for every frame."""
@@ -178,7 +192,7 @@ def state(verdicts: list[tuple[bool, str | None]], absence: str = "nobody") -> F
     return {"count": len(verdicts), "who": who, "names": names, "strangers": strangers}
 
 
-def entities(root: str, snapshots: bool) -> dict[str, Fields]:
+def entities(root: str, snapshots: bool, counted: bool) -> dict[str, Fields]:
     """A camera's fixed entities, for `MqttDevice.describe`."""
 
     def from_state(platform: str, template: str) -> Fields:
@@ -201,6 +215,9 @@ def entities(root: str, snapshots: bool) -> dict[str, Fields]:
             "entity_category": "diagnostic",
         },
     }
+    if counted:
+        strangers = from_state("sensor", "value_json.strangers") | {"state_topic": f"{root}/counts"}
+        fixed["strangers"] = strangers | COUNTER
     if snapshots:
         fixed["snapshot"] = {
             "platform": "image",

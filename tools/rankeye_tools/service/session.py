@@ -162,7 +162,7 @@ class Session:
     def _change_bundle(self, model: Recognizer) -> None:
         self._end_visits()
         self.model = self._watcher.model = model
-        self.visits = Visits(model.kind == "objects")
+        self.visits.parts = model.kind == "objects"
         self._watcher.forget()
         self._tell(lambda sink: sink.on_bundle(model))
 

@@ -3,6 +3,7 @@
 Each wait is both a time and a number of frames, so that it suits any frame rate.
 """
 
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -14,6 +15,7 @@ Kind = Literal["arrived", "verdict", "left"]
 PATIENCE = 2.0, 5  # seconds and sightings without a name, before the verdict is "stranger"
 GRACE = 2.0, 4  # seconds and frames unseen, before they have left
 CONFIRM = 2  # frames running that change a verdict; one alone may show someone stepping in front
+REMEMBERED = 1024  # the latest tracks that were counted
 
 
 class View(NamedTuple):
@@ -35,6 +37,7 @@ class Visit:
         self.judged = False
         self.name: str | None = None
         self.snapshot: str | None = None  # its path, if one was saved
+        self.count: int | None = None  # of the parts with its verdict so far, this one included
 
     def update(self, frame: Frame, sighting: Sighting, now: float, alone: bool) -> None:
         self.streak = self.streak + 1 if sighting.name == self.sighting.name else 1
@@ -61,6 +64,8 @@ class Visits:
     def __init__(self, parts: bool = False) -> None:
         """With `parts`, a sighting is already a verdict, and two tracks of one name are two things."""
         self.parts = parts
+        self.counts: Counter[str | None] = Counter()  # of the parts so far, by name; None for strangers
+        self._counted: deque[int | None] = deque(maxlen=REMEMBERED)
         self.open: dict[int | None, Visit] = {}
 
     def see(self, frame: Frame, sightings: Sequence[Sighting], now: float) -> Iterator[Event]:
@@ -102,6 +107,12 @@ class Visits:
             if name is not None and earlier.name == name and earlier.missed and not self.parts:
                 yield from self._close(earlier)
         visit.judged, visit.name = True, name
+        if self.parts:
+            # A part that a hand hid for long makes a second visit, but on the same track.
+            if visit.track is None or visit.track not in self._counted:
+                self.counts[name] += 1
+                self._counted.append(visit.track)
+            visit.count = self.counts[name]
         yield Event("verdict", visit)
 
     def _close(self, visit: Visit) -> Iterator[Event]:

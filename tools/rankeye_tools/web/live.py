@@ -10,7 +10,6 @@ import json
 import secrets
 import threading
 import time
-from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -65,7 +64,6 @@ class LiveView:
         self.session = session
         self.state, self.problem = "starting", ""  # or "live", "lost" or "ended"
         self.bundles = 0  # that have been taken up since the first
-        self.counts: Counter[str | None] = Counter()  # of objects, by name
         self.enrolment: Enrolment | None = None
         self.latest: Observation | None = None
         self._seconds = self._interval = self._came = 0.0
@@ -90,8 +88,9 @@ class LiveView:
             shown, enrolment = self._shown, self.enrolment
         answer: dict[str, Any] = {}
         if self.session.model.kind == "objects":
-            answer["counts"] = [(name, self.counts[name]) for name in self.session.model.names]
-            answer["counts"].append(("Unknown", self.counts[None]))
+            counts = self.session.visits.counts
+            answer["counts"] = [(name, counts[name]) for name in self.session.model.names]
+            answer["counts"].append(("Unknown", counts[None]))
         if enrolment:
             answer["enrolment"] = {"id": enrolment.id, "name": enrolment.name, "advice": enrolment.advice}
             answer["enrolment"] |= {"views": len(enrolment.pictures), "wanted": VIEWS}

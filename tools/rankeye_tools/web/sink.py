@@ -81,8 +81,6 @@ class WebSink(Sink):
     def on_event(self, seen: Observation, event: Event) -> None:
         if self.session.model.kind == "faces":
             self._recorder.record(event)
-        elif event.kind == "verdict":
-            self._live.counts[event.visit.name] += 1
 
     def on_bundle(self, model: Recognizer) -> None:
         self._live.bundles += 1
