@@ -4,14 +4,31 @@ BIN := .venv/bin
 # rankeye_lab is never installed, so it runs from its folder.
 LAB := PYTHONPATH=tools $(BIN)/python
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
-INSTALL := $(PIP) install --constraint constraints.txt
+INSTALL := $(PIP) install --no-compile --constraint constraints.txt
+# Python then compiles only the modules that are used, and once: not afresh in each of the tests' processes.
+unexport PYTHONDONTWRITEBYTECODE
 UV := build/uv/bin/uv --quiet
 # A process for each core, so each gets one thread. A file's tests stay together, as they share costly fixtures.
 PYTEST = OMP_NUM_THREADS=1 $(1)/python -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 COMPILED_ROOTS := edge firmware_iface models
 SOURCES := $(shell find $(COMPILED_ROOTS) -name '*.py' -o -name '*.[ch]')
-OUTSIDE_TESTS := tests/tools tests/models tests/firmware_iface tests/test_docs.py tests/bundles/test_kept.py \
-	--ignore-glob '*benchmark*' --ignore-glob '*test_papers.py'
+# The tests that touch outside libraries, by library. test_docs.py runs the manual's commands from end to end.
+OUTSIDE_TESTS := tests/test_docs.py
+# av, Pillow and pillow-heif
+OUTSIDE_TESTS += $(addprefix tests/tools/,test_sources.py test_pictures.py test_run.py test_cli.py \
+	enrolment/test_train.py service/test_network_cameras.py)
+# numpy, SciPy, scikit-learn, pandas, dask and matplotlib
+OUTSIDE_TESTS += tests/models tests/tools/test_fit_predict.py tests/tools/enrolment/test_gallery_commands.py
+# paho, bottle, multipart and waitress
+OUTSIDE_TESTS += tests/tools/service/test_mqtt.py tests/tools/web/test_access.py \
+	tests/tools/web/test_teaching.py::test_photos_make_a_private_folder_from_which_train_rebuilds_the_bundle
+# cffi, pyusb, librt and msgpack
+OUTSIDE_TESTS += $(addprefix tests/firmware_iface/,test_camera.py test_usb_sensor.py test_virtual.py) \
+	tests/bundles/test_kept.py tests/edge/test_bundle.py
+# Prints what building needs, and then what the extras that follow it need, one to a line.
+BUILD_NEEDS := $(PYTHON) -c 'import sys, tomllib; toml = tomllib.load(open("pyproject.toml", "rb")); \
+	extras = [toml["project"]["optional-dependencies"][name] for name in sys.argv[1:]]; \
+	print(*sum(extras, toml["build-system"]["requires"]), sep="\n")'
 
 .PHONY: demo test lint lock newest floors bench papers face-model armhf arm64 armhf-tests arm64-tests \
 	instructions installs guest fuzz clean
@@ -38,7 +55,7 @@ newest: RESOLUTION := highest
 floors: RESOLUTION := lowest-direct
 newest floors: .venv/compiled build/uv/bin/uv
 	$(UV) venv --clear --python $(BIN)/python build/$@
-	$(UV) pip install --python build/$@ --refresh --compile-bytecode --resolution $(RESOLUTION) -r pyproject.toml --extra dev
+	$(UV) pip install --python build/$@ --refresh --resolution $(RESOLUTION) -r pyproject.toml --extra dev
 	printf '$(CURDIR)/%s\n' . $(COMPILED_ROOTS) tools > "$$(echo build/$@/lib/*/site-packages)/rankeye.pth"
 	$(call PYTEST,build/$@/bin) $(or $(ARGS),$(OUTSIDE_TESTS))
 
@@ -91,7 +108,7 @@ clean:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rankeye needs Python 3.11 or later: make PYTHON=python3.11")'
 	@echo "Setting up .venv and compiling; this takes a few minutes."
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("$<", "rb"))["build-system"]["requires"], sep="\n")' > .venv/build.txt
+	$(BUILD_NEEDS) > .venv/build.txt
 	$(INSTALL) -r .venv/build.txt
 	find $(COMPILED_ROOTS) -name '*.so' -delete
 	$(INSTALL) --no-build-isolation -e '.[train]'
@@ -119,10 +136,17 @@ build/fuzz/built: setup.py tests/bundles/fuzz_cc.sh $(SOURCES) | .venv/installed
 	$(BIN)/python setup.py --quiet build --force --build-base $(@D) --build-lib $(@D)/lib
 	touch $@
 
-CROSS := PYTHON=$(BIN)/python tests/arm/cross.sh
+# Cross-compiling has an environment of its own, so that it can go on while .venv is being set up.
+build/cross/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(@D)
+	$(BUILD_NEEDS) cross > $(@D)/build.txt
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt -r $(@D)/build.txt
+	touch $@
+
+CROSS := PYTHON=build/cross/bin/python tests/arm/cross.sh
 .PRECIOUS: build/%/dependencies build/%/installed build/%/extras build/%/testroot/unpacked
 
-build/%/dependencies: tests/arm/cross.sh pyproject.toml constraints.txt | .venv/extra-cross
+build/%/dependencies: tests/arm/cross.sh pyproject.toml constraints.txt | build/cross/installed
 	$(CROSS) $* sysroot
 	$(CROSS) $* dependencies
 	touch $@

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from rankeye_lab.benchmarks import __main__ as harness
-from rankeye_lab.benchmarks import accuracy, scaling, sensors, service, streams, timing
+from rankeye_lab.benchmarks import accuracy, scaling, sensors, service, streams, timing, web
 from rankeye_lab.benchmarks.accuracy import judge_shot, try_gallery
 from rankeye_lab.benchmarks.bench import SYSTEMS
 from rankeye_lab.benchmarks.datasets import FaceSet, Shot
@@ -113,6 +113,8 @@ def test_every_section_on_faces_runs_on_drawn_data(tmp_path, capsys, monkeypatch
     for name in [name for name in harness.SECTIONS if name.startswith(("tables", "fit", "fixed", "object"))]:
         monkeypatch.delitem(harness.SECTIONS, name)  # these read other data than faces
     monkeypatch.setattr(service, "STARTS", 1)
+    monkeypatch.setattr(web, "TURNS", 1)
+    monkeypatch.setattr(web, "WATCH_SECONDS", 0.2)
 
     for name in harness.SECTIONS:
         assert harness.main(["--data", str(tmp_path), "--only", "rankeye", name]) == 0

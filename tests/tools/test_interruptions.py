@@ -88,7 +88,8 @@ def test_remove_deletes_the_draft_of_an_add_that_was_killed(cli, out):
 
 
 @pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
-def test_a_write_that_is_cut_short_leaves_the_old_file(out, command):
+def test_a_write_that_is_cut_short_leaves_the_old_file(out, command, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # Python would cut its own files short too
     old = contents(out)
     assert status_in_child(command, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))) == 1
     assert (contents(out), drafts(out)) == (old, [])

@@ -26,9 +26,10 @@ from rankeye_lab.benchmarks.timing import duration, require_compiled
 from rankeye_models import enrol
 
 PEOPLE = 20
+PHOTOS = 12  # of the newcomer
 RATE = 25  # frames a second
 TURNS = 5
-WATCH_SECONDS = 15  # before each reading of memory with viewers
+WATCH_SECONDS = 10  # before each reading of memory with viewers
 VIEWERS = 5
 
 
@@ -83,9 +84,8 @@ def measure(bench: Bench) -> Iterator[Table]:
         bundle.write_bytes(enrol(bench.orl.gallery(names)))
         with closing(Run(bundle, header, False)) as plain, closing(Run(bundle, header, True)) as served:
             yield _costs(plain, served, frames)
-            yield _changes(
-                served, frames[len(frames) // 2], [Image.fromarray(pixels) for pixels in clip[::38][:12]]
-            )
+            photos = [Image.fromarray(pixels) for pixels in clip[:: max(len(clip) // PHOTOS, 1)][:PHOTOS]]
+            yield _changes(served, frames[len(frames) // 2], photos)
 
 
 def _costs(plain: Run, served: Run, frames: Sequence[bytes]) -> Table:
@@ -112,7 +112,7 @@ def _costs(plain: Run, served: Run, frames: Sequence[bytes]) -> Table:
         viewer.start()
     try:
         for period in 1, 2, 3:
-            start, count = served.cpu_seconds(), WATCH_SECONDS * RATE
+            start, count = served.cpu_seconds(), round(WATCH_SECONDS * RATE)
             for number in range(count):
                 served.show(frames[number % len(frames)])
                 time.sleep(1 / RATE)
