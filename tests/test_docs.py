@@ -109,6 +109,14 @@ def test_links_lead_somewhere(page):
             assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], file
 
 
+@pytest.mark.parametrize("page", PAGES)
+def test_the_source_files_that_a_page_names_exist(page):
+    folders = "edge", "firmware_iface", "models", "tools", "tests"
+    files = ["/setup.py", *(path.as_posix() for folder in folders for path in (ROOT / folder).rglob("*.py"))]
+    named = re.findall(r"`([\w/]+\.py)`", PAGES[page])
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
+
+
 def test_every_page_is_two_links_from_the_readme():
     near = {file.name for file, _ in links_of("README.md")} & PAGES.keys()
     linked = {file.name for page in near for file, _ in links_of(page)}
