@@ -68,6 +68,17 @@ def test_train_drops_nobody_unless_told_to(cli, path, drawn):
     assert Recognizer.load(path).names == ["beard", "fringe"]
 
 
+def test_retraining_the_same_names_goes_ahead_and_tells_of_a_cameras_views(cli, path, drawn):
+    before = path.read_bytes()
+    with Gallery.editing(path) as gallery:
+        gallery.add("beard", photos(CAST["beard"], 2, seed=7), origin="picam")
+    status, _, err = cli("train", drawn / "cast", "-o", path)
+    assert (status, path.read_bytes()) == (
+        0,
+        before,
+    ) and "beard: dropped 2 views that add took from picam" in err
+
+
 def test_train_spares_a_tables_model(cli, drawn, tmp_path):
     (path := tmp_path / "table.rkb").write_bytes(bundle.encode({"kind": "machine"}))
     assert "a model of a table" in cli("train", drawn / "cast", "-o", path)[2]

@@ -70,7 +70,13 @@ def test_a_new_user_gets_from_nothing_to_a_named_face_on_a_phone(serve, open_pag
     expect(page.locator("#welcome")).to_be_visible()
     expect(page.locator("#pace")).to_contain_text("ms a frame")
     look(page, "phone-welcome")
+    held = []
+    page.route("**/api/visits?*", lambda request: held.append(request), times=1)
     go(page, "Visits")
+    expect(page.locator("#visit-list")).to_have_text("Loading…")
+    look(page, "phone-loading")
+    board.until(lambda: page.evaluate("true") and held)  # Playwright runs handlers only within its own calls
+    held[0].continue_()
     expect(page.get_by_text("No visits yet")).to_be_visible()
     look(page, "phone-no-visits")
 
@@ -141,6 +147,7 @@ def test_aiming_with_a_finger_and_losing_the_camera_and_the_board(serve, open_pa
     expect(page.locator("#hint")).to_contain_text("dark")
     board.camera.unplugged = True
     expect(page.locator("#curtain")).to_contain_text("unplugged")
+    expect(page.locator("#in-view")).to_contain_text("No picture")
     look(page, "phone-camera-gone")
     board.camera.unplugged = False
     expect(page.locator("#status")).to_have_text("Live")

@@ -1,6 +1,7 @@
 """Changing the bundle through the page's interface, and undoing it."""
 
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from rankeye import Recognizer
+from rankeye_models import Gallery
 from rankeye_tools.drawn import CAST, STRANGER, photos, room, scene
 from rankeye_tools.service import Settings
 from rankeye_tools.web import editor, live
@@ -112,16 +114,40 @@ def test_removing_a_person_leaves_no_trace_of_them(serve, monkeypatch):
     assert board.api("visits?name=Wilhelmina")["visits"] == [] and snapshot.startswith(b"\x89PNG")
 
 
-def test_a_change_made_by_the_command_is_shown_and_never_undone_over(serve, cli, cast_bundle):
+def test_a_change_made_elsewhere_is_shown_and_never_undone_over(serve, cast_bundle):
     board = serve(cast_bundle)
     board.visit("beard")
     board.api("strictness", {"false_accepts": 0.001})
-    cli("remove", board.bundle, "beard")
+    with Gallery.editing(board.bundle) as gallery:
+        gallery.remove("beard")
     status, answer, _ = board.request("/api/undo", {"change": board.api("overview")["last_change"]["id"]})
     assert status == 400 and "changed" in answer["error"]
     assert (board.people()["beard"]["views"], board.people()["beard"]["visits"]) == ([], 1)
     board.api("people/remove", {"name": "beard"})
     assert "beard" not in board.people()
+
+
+def test_the_commands_rename_and_remove_pictures_and_visits_too(serve, cli):
+    board = serve()
+    board.upload("Ann", photos(CAST["beard"], 3)), board.upload("Cy", photos(CAST["fringe"], 2))
+    board.visit("beard")
+    assert cli("remove", shutil.copy(board.bundle, board.bundle.with_suffix(".old")), "Ann")[0] == 0
+    assert cli("rename", board.bundle, "Ann ", "Bob")[0] == 0
+    people = board.people()
+    assert list(people) == ["Bob", "Cy"] and people["Bob"]["visits"] == 1
+    assert [view["picture"] for view in people["Bob"]["views"]] == [True] * 3
+    assert "Deleted 3 pictures and 1 visit" in cli("remove", board.bundle, "Bob")[1]
+    assert cli("remove", board.bundle, "Cy", "--refuse")[0] == 0
+    assert board.people() == {} and not (board.data / "photos").exists()
+    assert [view["picture"] for view in board.api("people")["refused"]] == [True] * 2
+
+
+def test_vectors_of_two_describers_are_never_grouped(tmp_path):
+    log = VisitLog(str(tmp_path / "visits.db"))
+    for describer in 7, 8, 7:
+        log.set_snapshot(log.add(time.time(), None), b"", describer, [0.6, 0.8], 0.5)
+    assert [[visit["id"] for visit in group] for group in log.strangers(0, 1e12)] == [[3, 1], [2]]
+    log.close()
 
 
 KILLER = """
@@ -180,7 +206,7 @@ def test_pictures_are_encoded_only_for_a_viewer(serve, cast_bundle, monkeypatch)
 def test_the_log_is_bounded_by_age_and_by_size(tmp_path):
     log = VisitLog(str(tmp_path / "visits.db"))
     for days_ago in range(40, 0, -1):
-        log.set_snapshot(log.add(time.time() - days_ago * 86400 + 60, None), os.urandom(50_000), [], 1)
+        log.set_snapshot(log.add(time.time() - days_ago * 86400 + 60, None), os.urandom(50_000), 0, [], 1)
     log.prune(days=30, megabytes=50)
     assert len(log.list_visits(None, 0, 1e12, 99)) == 30
     log.prune(days=30, megabytes=0.5)

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from rankeye_tools.enrolment.arguments import add_bundle
-from rankeye_tools.enrolment.learning import changing, remove_views
+from rankeye_tools.enrolment.learning import remove, remove_views
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -25,8 +25,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     if not options.sources and options.added is None:
-        with changing(options.bundle) as gallery:
-            gallery.remove(options.name, options.refuse)
+        remove(options.bundle, options.name, options.refuse)
     elif options.refuse:
         raise ValueError("--refuse takes all the views of NAME, so it goes without --from and --added")
     else:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from rankeye_tools.enrolment.arguments import add_bundle
-from rankeye_tools.enrolment.learning import changing
+from rankeye_tools.enrolment.learning import rename
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -14,5 +14,4 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    with changing(options.bundle) as gallery:
-        gallery.rename(options.old, options.new, options.replace)
+    rename(options.bundle, options.old, options.new, options.replace)

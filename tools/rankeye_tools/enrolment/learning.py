@@ -1,18 +1,23 @@
 """Training a bundle from folders, and changing one, with a report of what was done."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from rankeye import bundle
+from rankeye.bundle import BundleError
 from rankeye.files import check_replacing
 from rankeye_models.gallery.bundling import MAX_CLASSES
 from rankeye_models.gallery.gallery import Gallery, as_name
+from rankeye_models.gallery.origins import read_origins
 from rankeye_models.gallery.policy import Enrolled
 from rankeye_models.gallery.tuning import tune
 from rankeye_tools.enrolment.reading import Opener, Reader, files_of
 from rankeye_tools.media.folders import list_individuals, list_people
 from rankeye_tools.terminal import complain, counted, printable
+from rankeye_tools.web import default_folder
 
 
 def train(
@@ -48,7 +53,12 @@ def train(
         gallery.settings, right, wrong = tune(gallery, list(found.values()))
         print(f"Tuned: nu {gallery.settings.nu}, sigma squared {gallery.settings.variance}.", end=" ")
         print(f"Held out, {right:.1%} of known views were named, and {wrong:.1%} of strangers'.")
+    dropped = _live_views(output)
     gallery.save(output, replace)
+    for (name, camera), count in dropped.items():
+        complain(
+            f"{name}: dropped {counted(count, 'view')} that add took from {camera}, as train starts afresh"
+        )
     _report_written(output, gallery)
 
 
@@ -79,6 +89,24 @@ def add(
         _report_views({name or "To be refused": found})
 
 
+def remove(path: str, name: str, refuse: bool = False) -> None:
+    with changing(path) as gallery:
+        gallery.remove(name := gallery.find(name), refuse)
+    if _has_page(path):
+        from rankeye_tools.web.following import follow_removal
+
+        follow_removal(path, name, refuse)
+
+
+def rename(path: str, old: str, new: str, replace: bool = False) -> None:
+    with changing(path) as gallery:
+        gallery.rename(old := gallery.find(old), new := as_name(new), replace)
+    if _has_page(path):
+        from rankeye_tools.web.following import follow_rename
+
+        follow_rename(path, old, new)
+
+
 def remove_views(path: str, name: str | None, sources: Sequence[str], added: str | None) -> None:
     """Take out a name's views, or else the refused's, that came from any of the sources at that time."""
     with changing(path) as gallery:
@@ -101,6 +129,21 @@ def changing(path: str) -> Iterator[Gallery]:
     with Gallery.editing(path) as gallery:
         yield gallery
     _report_written(path, gallery)
+
+
+def _has_page(path: str) -> bool:
+    """Whether `run --web` keeps pictures and visits beside the bundle."""
+    return os.path.isfile(os.path.join(default_folder(path), "visits.db"))
+
+
+def _live_views(path: str) -> Counter[tuple[str, str]]:
+    """The count of a bundle's views that no file holds, by name and camera. It is empty without a bundle."""
+    try:
+        top = bundle.read(path)
+        named = zip(top.texts("names"), read_origins(top), strict=False)
+    except (FileNotFoundError, BundleError):
+        return Counter()
+    return Counter((name, origin.where) for name, own in named for origin in own.views if origin.live)
 
 
 def _report_views(found: Mapping[str, Enrolled]) -> None:

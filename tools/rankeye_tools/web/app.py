@@ -218,7 +218,7 @@ class Api:
         return _picture(row["snapshot"] if row else None)
 
     def people(self) -> Json:
-        """Those who were removed by the command are listed too, while they have visits or pictures here."""
+        """Those who have left only the bundle are listed too, while they have visits or pictures here."""
         contents, totals = self.editor.contents(), self.log.totals()
         people = []
         for name in sorted({*contents.people, *totals, *self.folder.names()}, key=str.casefold):

@@ -23,6 +23,7 @@ import msgpack
 from rankeye.files import delete_drafts, write_atomically
 from rankeye_tools.media.folders import CLUTTER, as_name, make_private_folder
 from rankeye_tools.terminal import printable
+from rankeye_tools.web import default_folder
 from rankeye_tools.web.visit_log import Edit, VisitLog
 
 PHOTOS, STRANGERS = "photos", "strangers"
@@ -40,7 +41,7 @@ class Change(NamedTuple):
 
 class DataFolder:
     def __init__(self, bundle: str, folder: str | None = None) -> None:
-        self.bundle, self.root = bundle, folder or os.path.splitext(bundle)[0] + "-data"
+        self.bundle, self.root = bundle, folder or default_folder(bundle)
         make_private_folder(self.root)
         self.log = VisitLog(self.path("visits.db"))
         self._journal = self.path(".journal")
@@ -75,6 +76,12 @@ class DataFolder:
         """The path of the picture that a view came from, if it is kept here."""
         path = os.path.join(folder_of(name), os.path.basename(origin))
         return path if os.path.isfile(self.path(path)) else None
+
+    def moves(self, old: str, new: str | None) -> list[tuple[str, str]]:
+        """What takes one name's pictures to another's folder. One whose place is taken stays where it is."""
+        source, target = folder_of(old), folder_of(new)
+        pairs = [(path, target + path.removeprefix(source)) for path in self.files_in(source)]
+        return [pair for pair in pairs if _fits(target) and not os.path.lexists(self.path(pair[1]))]
 
     def is_interrupted(self) -> bool:
         """Whether a change is under way, or was killed. Drafts that a kill left are deleted."""
@@ -126,7 +133,7 @@ class DataFolder:
 def checked_name(text: str) -> str:
     """A name as it was typed on the page, in the form that the bundle keeps."""
     name = as_name(text)
-    if printable(name) != name or len(folder_of(name).encode()) > 255 or len(name) > MAX_NAME:
+    if printable(name) != name or not _fits(folder_of(name)) or len(name) > MAX_NAME:
         raise ValueError(f"a name has at most {MAX_NAME} letters, and no control characters")
     return name
 
@@ -143,6 +150,10 @@ def folder_of(name: str | None) -> str:
         raise ValueError("a name cannot be empty")  # its folder would be everyone's
     unsafe = r"^." if name.lower() in CLUTTER else r"^\.|[/\\\x00-\x1f]|%(?=[0-9A-Fa-f]{2})"
     return os.path.join(PHOTOS, re.sub(unsafe, lambda letter: f"%{ord(letter[0]):02X}", name))
+
+
+def _fits(folder: str) -> bool:
+    return len(folder.encode()) <= 255  # bytes that file systems allow in a name
 
 
 def digest(data: bytes) -> str:

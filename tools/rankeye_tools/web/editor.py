@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+import zlib
 from collections.abc import Iterable
 from typing import IO, Any, NamedTuple
 
@@ -34,6 +35,7 @@ class Contents(NamedTuple):
     people: dict[str, list[Origin]]
     refused: list[Origin]
     false_accepts: float
+    describer: int  # its checksum
 
 
 class Undo(NamedTuple):
@@ -169,6 +171,6 @@ def _read_contents(path: str) -> Contents:
     top = bundle.read(path)
     names, origins = top.texts("names"), [each.views for each in read_origins(top)]
     refused = [origin for views in origins[len(names) :] for origin in views]
-    return Contents(
-        dict(zip(names, origins, strict=False)), refused, top.child("gallery").value("false_accepts", float)
-    )
+    rate = top.child("gallery").value("false_accepts", float)
+    describer = zlib.crc32(msgpack.packb(top.child("describer").fields))
+    return Contents(dict(zip(names, origins, strict=False)), refused, rate, describer)

@@ -101,13 +101,12 @@ class Draft:
         if to in {*self.gallery.named, *self.folder.names(), *self.folder.log.totals()}:
             raise ValueError(f"There is already someone called {to}.")
         self.gallery.rename(name, to)
-        old, new = folder_of(name), folder_of(to)
-        self.moves = [(path, new + path.removeprefix(old)) for path in self.folder.files_in(old)]
+        self.moves = self.folder.moves(name, to)
         self.edits, self.undoing_edits = [("rename", name, to)], [("rename", to, name)]
         return f"Renamed {name} to {to}."
 
     def remove_person(self, name: str) -> str:
-        """They may have left the bundle already, by `rankeye remove`."""
+        """They may have left the bundle already, by a change made elsewhere."""
         rows, self.refit = self.folder.log.visits_of(name), name in self.gallery.named
         if self.refit:
             self.gallery.remove(name)

@@ -39,7 +39,7 @@ class Recorder:
         self._open: dict[Visit, Entry] = {}
         self._waiting: dict[Entry, None] = {}  # an ordered set
         self._wake, self._closing = threading.Event(), threading.Event()
-        self._last_failure = ""
+        self._last_failure, self._describer = "", 0
         self._wake.set()  # to prune at the start
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -93,7 +93,9 @@ class Recorder:
 
     def _write(self, entry: Entry) -> None:
         with suppress(OSError, ValueError):  # the bundle may be half copied
-            if entry.name is not None and entry.name not in self.editor.contents().people:
+            contents = self.editor.contents()
+            self._describer = contents.describer
+            if entry.name is not None and entry.name not in contents.people:
                 return  # they have just been removed or renamed
         entry.id = entry.id or self.log.add(entry.at, entry.name)
         self.log.update(entry.id, entry.seconds, entry.name)
@@ -101,7 +103,9 @@ class Recorder:
         if picture:
             frame, model = picture
             png, direction = _describe(frame, model)
-            self.log.set_snapshot(entry.id, png, direction, model.extractor.thresholds["related"])
+            self.log.set_snapshot(
+                entry.id, png, self._describer, direction, model.extractor.thresholds["related"]
+            )
 
 
 def _describe(frame: Frame, model: Recognizer) -> tuple[bytes, list[float]]:

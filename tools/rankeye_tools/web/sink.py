@@ -40,11 +40,8 @@ class WebSink(Sink):
         self.bundle, self.settings = os.fspath(bundle), settings or WebSettings()
         self.url = ""
         self._access = Access(self.settings)
-        for module in (
-            "numpy",
-            "PIL",
-            "multipart",
-        ):  # each is imported only when it is needed, which is too late to say
+        # Each is imported only when it is needed, which is too late to say that it is missing.
+        for module in "numpy", "PIL", "multipart":
             if not find_spec(module):
                 raise ValueError(
                     f'--web needs the web extra ({module} is missing); run: pip install "rankeye[web]"'

@@ -28,6 +28,7 @@ CREATE TABLE IF NOT EXISTS visits (
     name TEXT,                   -- NULL for a stranger
     corrected INTEGER NOT NULL,  -- whether the user has said who it was
     cluster INTEGER,             -- the id of the first visit that looked like this one
+    describer INTEGER,           -- a checksum of the one that made `direction`
     direction BLOB,              -- the face's vector at unit length, as 32-bit floats
     snapshot BLOB                -- a PNG
 );
@@ -40,7 +41,7 @@ EDITS = {
     "rename": "UPDATE visits SET name = ?2 WHERE name = ?1",
     "erase": "DELETE FROM visits WHERE name = ?1",
     "delete": "DELETE FROM visits WHERE id = ?1",
-    "restore": "INSERT OR REPLACE INTO visits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+    "restore": "INSERT OR REPLACE INTO visits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
 }
 Edit = Sequence[Any]  # a key of EDITS, and its parameters
 
@@ -82,22 +83,26 @@ class VisitLog:
         update = "UPDATE visits SET seconds = ?, name = CASE WHEN corrected THEN name ELSE ? END WHERE id = ?"
         self._query(update, seconds, name, visit)
 
-    def set_snapshot(self, visit: int, png: bytes, direction: Sequence[float], threshold: float) -> None:
-        """Also joins the visit to the strangers whom it most resembles, if the cosine reaches `threshold`."""
+    def set_snapshot(
+        self, visit: int, png: bytes, describer: int, direction: Sequence[float], threshold: float
+    ) -> None:
+        """Also joins the visit to the strangers whom it most resembles, if the cosine reaches `threshold`.
+
+        Vectors from another describer, as before the bundle was trained again, cannot be compared.
+        """
         cosines = defaultdict(list)
-        recent = (
-            "SELECT cluster, direction FROM visits WHERE name IS NULL AND id != ? ORDER BY id DESC LIMIT ?"
-        )
-        for cluster, packed in self._query(recent, visit, COMPARED) if direction else ():
-            if len(other := array("f", packed or b"")) == len(direction):
+        recent = """SELECT cluster, direction FROM visits
+            WHERE name IS NULL AND id != ? AND describer = ? ORDER BY id DESC LIMIT ?"""
+        for cluster, packed in self._query(recent, visit, describer, COMPARED) if direction else ():
+            if len(other := array("f", packed)) == len(direction):
                 cosines[cluster].append(sum(map(mul, direction, other)))
         # The mean, not the highest: one odd picture must not chain two people together.
         means = [(sum(each) / len(each), cluster) for cluster, each in cosines.items()]
         cosine, cluster = max(means, default=(-1, visit))
-        update = "UPDATE visits SET cluster = ?, direction = ?, snapshot = ? WHERE id = ? AND NOT corrected"
-        self._query(
-            update, cluster if cosine >= threshold else visit, array("f", direction).tobytes(), png, visit
-        )
+        cluster = cluster if cosine >= threshold else visit
+        update = """UPDATE visits SET cluster = ?, describer = ?, direction = ?, snapshot = ?
+            WHERE id = ? AND NOT corrected"""
+        self._query(update, cluster, describer, array("f", direction).tobytes(), png, visit)
 
     def prune(self, days: float, megabytes: float) -> None:
         """Delete the visits that are too old, and then the oldest until the rest fit."""
@@ -112,9 +117,8 @@ class VisitLog:
             with self.transaction():
                 for kind, *parameters in edits:
                     self._query(EDITS[kind], *parameters)
-            self._query(
-                "PRAGMA wal_checkpoint(TRUNCATE)"
-            )  # or the write-ahead log would keep what was erased
+            # Otherwise the write-ahead log would keep what was erased.
+            self._query("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def list_visits(self, name: str | None, start: float, end: float, before: int) -> list[dict[str, Any]]:
         """The latest visits from `start` to `end` with an id under `before`: of `name`, or of everyone."""

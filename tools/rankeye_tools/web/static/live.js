@@ -51,7 +51,8 @@ export async function show(now) {
     return placed(el("div", { className: `box ${kind} ${edges}` }, el("span", {}, label)), box);
   }));
   const chips = seen.map(({ kind, label }) => el("span", { className: `chip ${kind}` }, label));
-  $("#in-view").replaceChildren(...(chips.length ? chips : [board.kind === "faces" ? "Nobody" : "Nothing"]));
+  const absence = now.state !== "live" ? "No picture to tell from" : board.kind === "faces" ? "Nobody" : "Nothing";
+  $("#in-view").replaceChildren(...(chips.length ? chips : [absence]));
   setText($("#hint"), now.enrolment ? "" : now.hint ?? "");
   const pace = now.state === "live" && `${now.milliseconds.toFixed(1)} ms a frame · ${now.rate.toFixed(now.rate < 2 ? 1 : 0)} fps · ${size.join("×")}`;
   setText($("#pace"), pace || "");
