@@ -35,7 +35,7 @@ ALLOWED = {
     "rankeye_sensor": SENSOR,
     "rankeye_models": MODELS,
     "rankeye_tools": TOOLS,
-    "rankeye_lab": {"rankeye_lab"} | TOOLS | PEERS,
+    "rankeye_lab": {"rankeye_lab"} | TOOLS | PEERS | {"torch", "onnx"},
 }
 
 

@@ -105,10 +105,11 @@ class Classifier:
         """A verdict as the user sees it."""
         return Sighting(box, self.names[nearest] if self.names else "", int(score) / SCORE_UNIT, track)
 
-    def matches(self, pyramid: Pyramid, min_size: i64) -> list[Match]:
+    def matches(self, pyramid: Pyramid, min_size: i64, ignored: list[Box] | None = None) -> list[Match]:
         """Locate, describe and score everything in a frame. Of guesses at one place, the best is kept."""
         locator = self.extractor.locator
-        found = [self._at_best_angle(detection) for detection in locator.locate(pyramid, min_size)]
+        detections = locator.locate_outside(pyramid, min_size, ignored or [])
+        found = [self._at_best_angle(detection) for detection in detections]
         if not locator.guesses:
             return found
         kept: list[Match] = []

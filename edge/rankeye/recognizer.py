@@ -1,5 +1,6 @@
 """Frames in, names out."""
 
+from collections.abc import Iterable, Sequence
 from operator import index
 from typing import Any, Final, SupportsIndex
 
@@ -10,12 +11,15 @@ from rankeye.bundle import FilePath, Section
 from rankeye.classifier import Classifier
 from rankeye.extractor import Extractor
 from rankeye.image.plane import MAX_PIXELS, Pyramid, plane_of
-from rankeye.locate.locator import Box
-from rankeye.sighting import Sighting, best_first
+from rankeye.locate.area import Box, checked_areas
+from rankeye.locate.finder import Finder
+from rankeye.sighting import Sighting, best_first, one_face_a_name
 from rankeye.stopwatch import lap
 from rankeye.track.stream import Stream
 
 FOR_TRAINING: Final = ("gallery", "margins")  # sections that running never reads
+
+Areas = Iterable[Sequence[SupportsIndex]]  # each is x, y, width and height
 
 
 class Recognizer:
@@ -29,6 +33,9 @@ class Recognizer:
         self.classifier = Classifier(section, self.extractor)
         self.names = self.classifier.names
         self.kind = self.extractor.kind  # "faces" or "objects"
+        locator = self.extractor.locator
+        # A `min_size` that finds all the faces that this bundle can; None if the default does.
+        self.finest: int | None = (locator.finest or None) if isinstance(locator, Finder) else None
         needed = {key: part for key, part in section.fields.items() if key not in FOR_TRAINING}
         self._section = Section(needed, section.where, section.version)
 
@@ -40,21 +47,29 @@ class Recognizer:
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._section.fields, self._section.where, self._section.version)
 
-    def identify(self, frame: Any, min_size: SupportsIndex | None = None) -> list[Sighting]:
-        """Who is in a 2-D uint8 buffer, the best score first. `min_size` is the narrowest width sought."""
+    def identify(
+        self, frame: Any, min_size: SupportsIndex | None = None, ignore: Areas = ()
+    ) -> list[Sighting]:
+        """Who is in a 2-D uint8 buffer, the best score first.
+
+        `min_size` is the narrowest width sought. No centre is sought in the boxes to `ignore`.
+        """
         pyramid, classifier = Pyramid(plane_of(frame)), self.classifier
         lap("frame")
         sightings: list[Sighting] = []
-        for match in classifier.matches(pyramid, _checked_size(min_size)):
+        for match in classifier.matches(pyramid, _checked_size(min_size), checked_areas(ignore)):
             nearest, score = classifier.verdict(match.scores)
             sightings.append(classifier.sighting(match.detection.box, nearest, score, None))
-        return best_first(sightings)
+            sightings[-1].flaw = match.detection.flaw
+        return one_face_a_name(sightings) if self.kind == "faces" else best_first(sightings)
 
-    def stream(self, min_size: SupportsIndex | None = None, first_track: int = 1) -> Stream:
+    def stream(
+        self, min_size: SupportsIndex | None = None, first_track: int = 1, ignore: Areas = ()
+    ) -> Stream:
         """A stream for the frames of one camera or clip. Its tracks are numbered from `first_track`."""
         if first_track < 1:
             raise ValueError(f"first_track must be 1 or more, not {first_track}")
-        return Stream(self.classifier, _checked_size(min_size), first_track)
+        return Stream(self.classifier, _checked_size(min_size), first_track, checked_areas(ignore))
 
     def check(self, frame: Any) -> None:
         """Raise what `identify` would for this frame, such as for another shape than the empty scene's."""

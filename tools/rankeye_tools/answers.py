@@ -16,6 +16,8 @@ def as_fields(number: int, frame: Frame, sightings: Sequence[Sighting]) -> Field
     line["sightings"] = [
         {"box": frame.in_original(s.box), "name": s.name, "nearest": s.nearest, "score": s.score}
         | ({} if s.track is None else {"track": s.track})
+        | ({"flaw": s.flaw} if s.flaw else {})
+        | ({} if s.confirmed else {"confirmed": False})
         for s in sightings
     ]
     return line
@@ -35,9 +37,13 @@ def as_text(number: int, frame: Frame, sightings: Sequence[Sighting], absent: st
     return f"{_where(number, frame)}: {'; '.join(found) or absent}"
 
 
-def verdict(sighting: Sighting) -> str:
-    """A stranger's nearest name is left out: at a glance it would read as the answer."""
-    return f"{printable(sighting.name or 'stranger')} ({sighting.score:+.2f})"
+def verdict(sighting: Sighting, final: bool = False) -> str:
+    """A face too poor to judge is "someone", unless the verdict is `final`.
+
+    A stranger's nearest name is left out: at a glance it would read as the answer.
+    """
+    unknown = "someone" if sighting.flaw and not final else "stranger"
+    return f"{printable(sighting.name or unknown)} ({sighting.score:+.2f})"
 
 
 def event_as_fields(number: int, frame: Frame, event: Event) -> Fields:
@@ -63,7 +69,8 @@ def event_as_text(number: int, frame: Frame, event: Event, live: bool) -> str:
     if kind == "arrived":
         what = "arrived" + (f", {printable(visit.snapshot)}" if visit.snapshot else "")
     elif kind == "verdict":
-        what = f"is {verdict(visit.sighting)}" + ("" if visit.count is None else f", {visit.count} so far")
+        what = f"is {verdict(visit.sighting, final=True)}"
+        what += "" if visit.count is None else f", {visit.count} so far"
     else:
         what = f"{printable(visit.name or 'stranger')} left after {visit.seen - visit.began:.1f} s"
     track = "" if visit.track is None else f"#{visit.track} "

@@ -15,13 +15,20 @@ def add_min_size(parser: argparse.ArgumentParser) -> None:
         type=whole_number,
         metavar="N",
         help="the width in pixels of the smallest face or object to find; larger is faster "
-        f"(default: {MIN_SIZE}, and less in frames under 200 pixels)",
+        f"(default: 28 for faces; {MIN_SIZE} for objects, and less in frames under 200 pixels)",
     )
 
 
 def min_size_in(frame: Frame, min_size: int | None) -> int | None:
     """`min_size` in the pixels of a frame that may have been reduced, but then not below the default."""
     return min_size and max(min_size * frame.height // frame.size[1], min(min_size, MIN_SIZE))
+
+
+def rotate_advice(turn: int, given: int) -> str:
+    """What to do about pictures that need that clockwise turn beyond the --rotate that was `given`."""
+    needed = (given + turn) % 360
+    remedy = f"give --rotate {needed}" if needed else "leave out --rotate"
+    return f"the pictures are {'upside down' if turn == 180 else 'on their side'}: {remedy}"
 
 
 def add_seconds(parser: argparse.ArgumentParser, default: int) -> None:

@@ -30,7 +30,11 @@ class Plane:
 
     def alternate_rows(self, top: i64, count: i64) -> vec[u8]:
         """Rows top, top + 2 and so on."""
-        return _rows(self.pixels, top * self.width, 2 * self.width, self.width, count)
+        return self.spaced_rows(top, 2, self.width, count)
+
+    def spaced_rows(self, top: i64, gap: i64, width: i64, count: i64) -> vec[u8]:
+        """The first `width` pixels of rows top, top + gap and so on."""
+        return _rows(self.pixels, top * self.width, gap * self.width, width, count)
 
     def halved(self) -> "Plane":
         """The mean of each 2x2 block, rounded half up. An odd last row or column is dropped."""
@@ -113,6 +117,10 @@ class Pyramid:
         self.planes = [plane]
         self.width = plane.width
         self.height = plane.height
+        # image/noise.py works these out when they are first needed.
+        self.noise: i64 = -1  # its deviation over the mean intensity, in Q12
+        self.brightness: i64 = 0  # the mean grey level
+        self.denoised: Pyramid | None = None
 
     def octave(self, halvings: i64) -> Plane:
         while len(self.planes) <= halvings:

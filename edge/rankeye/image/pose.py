@@ -25,6 +25,7 @@ class Pose:
         self.uy = uy
         self.vx = vx
         self.vy = vy
+        self.sureness: i64 = 0  # if the aligner gave this pose, its verdict in Q12 nats
 
     def size(self) -> i64:
         """The object's width in Q12 pixels: the root of the map's area, to a sixteenth of a pixel."""
@@ -51,6 +52,12 @@ def same_object(a: Pose, a_size: i64, b: Pose, b_size: i64) -> bool:
     """Whether either centre is within half a width of the other, where no second object fits."""
     reach = max(a_size, b_size) >> 1
     return -reach < a.x - b.x < reach and -reach < a.y - b.y < reach
+
+
+def among(pose: Pose, others: list[Pose]) -> bool:
+    """Whether one of the others is the same object."""
+    size = pose.size() if others else 0
+    return any(same_object(pose, size, other, other.size()) for other in others)
 
 
 def crop(pyramid: Pyramid, pose: Pose, scale: i64, width: i64, height: i64) -> Plane:

@@ -1,7 +1,7 @@
 """Refining a detector's rough pose, and dropping what then proves not to be the object.
 
-Each stage looks at the patch under the current pose. One linear map gives the correction, and a second
-opinion on the detection, which is worth more than the first because the patch is aligned.
+Each stage looks at the patch under the current pose. It gives a correction, and a second opinion on the
+detection, which is worth more than the first because the patch is aligned.
 """
 
 from typing import Final
@@ -9,11 +9,11 @@ from typing import Final
 from mypy_extensions import i64
 
 from rankeye.bundle import Section
-from rankeye.describe.linear import Linear
 from rankeye.describe.patch import Patch
+from rankeye.image.noise import denoised
 from rankeye.image.plane import Pyramid
 from rankeye.image.pose import ONE, Pose
-from rankeye.integers import clamp
+from rankeye.locate.perceptron import VERDICT, Perceptron, corrected
 
 MAX_STAGES: Final = 6
 MAX_AREA: Final = 1 << 14  # of a patch, in pixels, as a frame can have a thousand candidates
@@ -21,33 +21,42 @@ MAX_CHANGE: Final = ONE // 4  # so that a pose neither folds over nor grows beyo
 
 
 class Stage:
-    """Outputs 0 to 5 are added to the identity pose, in Q12. Output 6 is below zero for a false detection."""
-
     def __init__(self, section: Section) -> None:
         self.patch = Patch(section.child("patch"))
         section.require(
             self.patch.width * self.patch.height <= MAX_AREA, f"the patch is above {MAX_AREA} pixels"
         )
-        self.linear = Linear(section, self.patch.size, 7)
+        self.perceptron = Perceptron(section, self.patch.size)
 
     def refine(self, pyramid: Pyramid, pose: Pose) -> Pose | None:
-        change = self.linear.apply(self.patch.features(pyramid, pose))
-        if change[6] < 0:
+        """The corrected pose, with this stage's verdict as its `sureness`. None for a false detection."""
+        outputs = self.perceptron.apply(self.patch.features(pyramid, pose))
+        if outputs[VERDICT] < 0:
             return None
-        for k in range(i64(6)):
-            change[k] = clamp(change[k], -MAX_CHANGE, MAX_CHANGE)
-        return pose.moved(Pose(change[0], change[1], ONE + change[2], change[3], change[4], ONE + change[5]))
+        refined = corrected(pose, outputs, MAX_CHANGE)
+        refined.sureness = outputs[VERDICT]
+        return refined
 
 
 class Aligner:
     def __init__(self, section: Section) -> None:
         self.stages = [Stage(stage) for stage in section.children("stages", MAX_STAGES)]
+        self.denoise: bool = section.has("denoise") and section.value("denoise", bool)
+        # An object that is being followed need only pass each stage. A new one must be this sure.
+        self.sure: i64 = section.integer("sure", 0, 1 << 24) if section.has("sure") else 0
 
     def align(self, pyramid: Pyramid, pose: Pose, rough: bool = True) -> Pose | None:
-        """A pose that is not `rough` is as good as the earlier stages would make it, and skips them."""
-        for stage in self.stages if rough else self.stages[-1:]:
+        """A pose that is not `rough` is as good as the earlier stages would make it, and skips them.
+
+        The `sureness` of the result is the mean of the stages' verdicts.
+        """
+        if self.denoise:
+            pyramid = denoised(pyramid)
+        stages, total = self.stages if rough else self.stages[-1:], i64(0)
+        for stage in stages:
             refined = stage.refine(pyramid, pose)
             if refined is None:
                 return None
-            pose = refined
+            pose, total = refined, total + refined.sureness
+        pose.sureness = total // max(len(stages), 1)
         return pose

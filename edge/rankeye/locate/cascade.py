@@ -105,18 +105,18 @@ class Cascade:
                 scores[k] += i32(votes[i64(starts[k] >> 3)])
         while count and test < len(bounds):
             first, end = i64(firsts[test]), i64(firsts[test + 1])
-            table, low, shift = u32(test * STEPS), lows[test], shifts[test]
+            table, low, shift, bound = u32(test * STEPS), lows[test], shifts[test], bounds[test]
             if bins == 1 and end - first == 3:  # the boosted tests have a loop of their own, in 32 bits
                 a, b = _offset(entries, first, rows, 1), _offset(entries, first + 1, rows, 1)
                 c, low = _offset(entries, first + 2, rows, 1), low - i32(log_weights[test])
-                _score_triples(logs, a, b, c, low, shift, tables, table, starts, scores, count)
+                count = _run_triple(logs, a, b, c, low, shift, tables, table, bound, starts, scores, count)
             else:
                 offsets = vec[u32]([_offset(entries, factor, rows, bins) for factor in range(first, end)])
                 weights = log_weights[test * bins : (test + 1) * bins]
                 for k in range(i64(count)):
                     value = i32(_weighted_sum(logs, i64(starts[k]), offsets, weights))
                     scores[k] += i32(tables[i64(table + _step(value, low, shift))])
-            count = _keep(starts, scores, count, bounds[test])
+                count = _keep(starts, scores, count, bound)
             test += 1
         windows.count = i64(count)
 
@@ -169,18 +169,23 @@ def _step(value: i32, low: i32, shift: i32) -> u32:
     return u32(min(max((value - low) >> (shift & 15), i32(0)), i32(STEPS - 1)))
 
 
-def _score_triples(
-    logs: vec[u8], a: u32, b: u32, c: u32, low: i32, shift: i32, tables: vec[i8], table: u32,
+def _run_triple(
+    logs: vec[u8], a: u32, b: u32, c: u32, low: i32, shift: i32, tables: vec[i8], table: u32, bound: i32,
     starts: vec[i32], scores: vec[i32], count: u64,
-) -> None:  # fmt: skip
-    if count > u64(len(starts)) or count > u64(len(scores)):
+) -> u64:  # fmt: skip
+    """Score the windows by one test of three factors and, in the same pass, do as `_keep` does."""
+    if count > u64(len(starts)) or len(starts) != len(scores):
         raise ValueError("lengths differ")
+    kept: u32 = 0
     k: u64 = 0
     while k < count:
         start = u32(starts[i64(k)])
         value = i32(logs[i64(start + a)]) + i32(logs[i64(start + b)]) + i32(logs[i64(start + c)])
-        scores[i64(k)] += i32(tables[i64(table + _step(value, low, shift))])
+        score = scores[i64(k)] + i32(tables[i64(table + _step(value, low, shift))])
+        starts[i64(kept)], scores[i64(kept)] = i32(start), score
+        kept += u32(1 + ((score - bound) >> 31))
         k += 1
+    return u64(kept)
 
 
 def _keep(starts: vec[i32], scores: vec[i32], count: u64, bound: i32) -> u64:

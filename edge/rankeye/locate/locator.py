@@ -6,10 +6,10 @@ from librt.vecs import vec
 from mypy_extensions import i16, i64, u8
 
 from rankeye.image.plane import Plane, Pyramid
-from rankeye.image.pose import ONE, Pose
+from rankeye.image.pose import ONE, Pose, crop, upright
 from rankeye.integers import clamp
-
-Box = tuple[int, int, int, int]  # x, y, width and height, in the frame's pixels
+from rankeye.locate.area import Box as Box
+from rankeye.locate.area import holds_centre
 
 NO_WEIGHTS: Final = vec[u8]()
 NO_SIZE_CODE: Final = vec[i16]()
@@ -26,6 +26,7 @@ class Detection:
         self.pose = pose
         self.box = box
         self.whole = True  # false if the frame's edge cuts it
+        self.flaw: str | None = None  # why the view is too poor to call it a stranger's
         self.turns: i64 = 1  # how many angles, evenly spread, could be the right one: 1, 2 or 16
         self.weights = NO_WEIGHTS  # how much each feature matters; empty if all matter alike
         self.size_code = NO_SIZE_CODE  # appended to its vector, where size tells objects apart
@@ -43,6 +44,10 @@ class Locator:
         """Everything in a frame. A search skips what is under `min_size` pixels; 0 means its default."""
         return [Detection(pyramid, whole_frame(pyramid), (0, 0, pyramid.width, pyramid.height))]
 
+    def locate_outside(self, pyramid: Pyramid, min_size: i64, ignored: list[Box]) -> list[Detection]:
+        """As `locate`, but for what has its centre in an ignored box."""
+        return [found for found in self.locate(pyramid, min_size) if not holds_centre(ignored, found.box)]
+
     def check(self, pyramid: Pyramid) -> None:
         """Raise ValueError if `locate` cannot take a frame of this shape."""
 
@@ -52,6 +57,18 @@ class Locator:
         `alone` says that nothing else was seen in the frame.
         """
         return surroundings(pyramid.octave(0), box, 0)
+
+
+def turn_to_find(locator: Locator, pyramid: Pyramid, min_size: i64) -> int:
+    """For a frame in which nothing was found: the clockwise turn, in degrees, that shows most, or else 0."""
+    pose = upright(pyramid.width * ONE >> 1, pyramid.height * ONE >> 1, ONE)
+    width, height, best, surest = pyramid.width, pyramid.height, 0, i64(-1)
+    for degrees in 90, 180, 270:
+        pose, width, height = pose.moved(Pose(0, 0, 0, -ONE, ONE, 0)), height, width
+        for found in locator.locate(Pyramid(crop(pyramid, pose, 1, width, height)), min_size):
+            if found.pose.sureness > surest:
+                best, surest = degrees, found.pose.sureness
+    return best
 
 
 def whole_frame(pyramid: Pyramid) -> Pose:

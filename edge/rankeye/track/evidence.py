@@ -37,6 +37,7 @@ class Evidence:
     def __init__(self, pooling: Pooling, tries: i64) -> None:
         self.pooling = pooling
         self.frames: i64 = 0
+        self.fair = False  # whether any of the frames was a fair view
         self.tries = tries  # frames on which they were not named
         self.means = vec[i64]()
         self.look = vec[i64]()  # the mean vector, in Q8

@@ -9,7 +9,7 @@ from typing import Final
 from librt.vecs import vec
 from mypy_extensions import i16, i64
 
-from rankeye.image.plane import Pyramid
+from rankeye.image.plane import Plane, Pyramid
 from rankeye.image.pose import ONE, Pose, crop
 from rankeye.integers import clamp, square_root
 from rankeye.kernel.vectors import wide_dot
@@ -19,6 +19,7 @@ HEIGHT: Final = 20
 PIXEL: Final = ONE // WIDTH  # in the object's coordinates
 TRIES: Final = 4
 UNCHANGED: Final = 243  # a correlation of 0.95 in Q8, which about one pair of faces in 10,000 reaches
+SIMILAR: Final = 230  # 0.9, which a head keeps through a slight turn
 
 
 class Template:
@@ -47,16 +48,38 @@ class Template:
             lower = clamp((xx * y - xy * x) // determinant, -PIXEL, PIXEL)
             pose = pose.moved(Pose(right, lower, ONE, 0, 0, ONE))
             if right * right + lower * lower < PIXEL * PIXEL // 16:
-                lengths = square_root(wide_dot(copy, copy)) * square_root(wide_dot(now, now))
-                return pose if wide_dot(copy, now) << 8 > UNCHANGED * lengths else None
+                return pose if _correlates(copy, now, UNCHANGED) else None
         return None
+
+    def resembles(self, earlier: "Template") -> bool:
+        """Whether the object still looks much as it did some frames ago."""
+        return _correlates(self.copy, earlier.copy, SIMILAR)
+
+
+def _correlates(a: vec[i16], b: vec[i16], least: i64) -> bool:
+    return wide_dot(a, b) << 8 > least * square_root(wide_dot(a, a)) * square_root(wide_dot(b, b))
 
 
 def _thumbnail(pyramid: Pyramid, pose: Pose) -> vec[i16]:
     """The object's grey levels, less their mean, which is rounded down."""
-    pixels = crop(pyramid, pose, WIDTH, WIDTH, HEIGHT).pixels
+    pixels = _close_up(pyramid, pose).pixels
     total: i64 = 0
     for pixel in pixels:
         total += i64(pixel)
     mean = i16(total // (WIDTH * HEIGHT))
     return vec[i16]([i16(pixel) - mean for pixel in pixels])
+
+
+def _close_up(pyramid: Pyramid, pose: Pose) -> Plane:
+    """The crop. In a large frame that nobody has halved yet, only the object's surroundings are halved."""
+    across = (5 * max(pose.ux, -pose.ux) + 6 * max(pose.vx, -pose.vx)) >> 3
+    down = (5 * max(pose.uy, -pose.uy) + 6 * max(pose.vy, -pose.vy)) >> 3
+    # At multiples of 16, the halvings join the same pixels as the frame's would.
+    left, top = max(pose.x - across, i64(0)) >> 16 << 4, max(pose.y - down, i64(0)) >> 16 << 4
+    width = min(((pose.x + across) >> 15) + 1 << 3, pyramid.width) - left
+    height = min(((pose.y + down) >> 15) + 1 << 3, pyramid.height) - top
+    small = min(width, height) > 0 and 12 * width * height < pyramid.width * pyramid.height
+    if small and len(pyramid.planes) == 1:
+        pyramid = Pyramid(pyramid.octave(0).cut(left, top, width, height))
+        pose = Pose(pose.x - left * ONE, pose.y - top * ONE, pose.ux, pose.uy, pose.vx, pose.vy)
+    return crop(pyramid, pose, WIDTH, WIDTH, HEIGHT)

@@ -6,6 +6,7 @@ from mypy_extensions import i64
 
 from rankeye.classifier import Classifier
 from rankeye.image.plane import Pyramid, plane_of
+from rankeye.locate.area import Box, holds_centre
 from rankeye.locate.finder import Finder
 from rankeye.sighting import Sighting, best_first
 from rankeye.stopwatch import lap
@@ -17,11 +18,12 @@ from rankeye.track.tracker import Tracker
 class Stream:
     """One camera's frames, in order. It keeps state, so give each camera and thread its own."""
 
-    def __init__(self, classifier: Classifier, min_size: i64, first_track: i64) -> None:
+    def __init__(self, classifier: Classifier, min_size: i64, first_track: i64, ignored: list[Box]) -> None:
         self.min_size = min_size  # 0 for the default
+        self.ignored = ignored
         locator = classifier.extractor.locator
         self.tracker: Tracker = (
-            FaceTracker(classifier, locator, min_size, first_track)
+            FaceTracker(classifier, locator, min_size, first_track, ignored)
             if isinstance(locator, Finder)
             else PartTracker(classifier, min_size, first_track)
         )
@@ -40,4 +42,5 @@ class Stream:
         lap("frame")
         self.tracker.timeline.advance(pyramid, time)
         lap("motion")
-        return best_first(self.tracker.update(pyramid))
+        sightings = self.tracker.update(pyramid)
+        return best_first([seen for seen in sightings if not holds_centre(self.ignored, seen.box)])

@@ -8,7 +8,7 @@ from rankeye.bundle import Section
 from rankeye.describe.thresholds import Thresholds
 from rankeye.extractor import Extractor
 from rankeye.image.plane import Plane, Pyramid, plane_of
-from rankeye.locate.locator import dominant
+from rankeye.locate.locator import dominant, turn_to_find
 from rankeye_models.gallery.fitting import Views, directions
 from rankeye_models.gallery.policy import Enrolled, Note
 from rankeye_models.gallery.review import without_passers_by
@@ -17,6 +17,11 @@ from rankeye_models.vision.arrays import Floats, array_of, picture_of
 SMALLEST = 28  # pixels; a narrower face holds too little to learn from
 SMALLEST_SHARE = 24  # and one under this fraction of the picture's shorter side is in the background
 REFERENCES = 500  # faces against which a crowded frame is compared
+# The note on a picture without a face, by the clockwise turn after which it would show one.
+NO_FACE = {0: "not used: no face was found"} | {
+    turn: f"not used: no face was found, but there is one if it is turned by {turn} degrees clockwise"
+    for turn in (90, 180, 270)
+}
 
 
 class Sample(NamedTuple):
@@ -25,6 +30,7 @@ class Sample(NamedTuple):
     origin: str
     vectors: Views
     areas: list[int]
+    turn: int = 0  # if it has no face, the degrees clockwise by which it would show one
 
 
 class Enroller:
@@ -41,7 +47,8 @@ class Enroller:
             faces = extractor.locator.locate(Pyramid(_padded(plane)), max(smallest, side // 2))
         vectors = np.array([array_of(extractor.vector(face, face.pose)) for face in faces], np.int8)
         areas = [face.pose.size() ** 2 for face in faces]
-        return Sample(origin, vectors.reshape(-1, extractor.dimensions), areas)
+        turn = 0 if faces else turn_to_find(extractor.locator, Pyramid(plane), smallest)
+        return Sample(origin, vectors.reshape(-1, extractor.dimensions), areas, turn)
 
     def choose(self, samples: list[Sample], note: Note, known: Views | None = None) -> Enrolled:
         """The individual's face in each sample. Of several, it is the one that recurs in the other files.
@@ -76,8 +83,8 @@ class Enroller:
                 problems[sample.origin] = (
                     "not used: it has several faces, and it is unclear which is meant; crop it"
                 )
-            elif sample.origin not in used:
-                problems.setdefault(sample.origin, "not used: no face was found")
+            elif sample.origin not in used and problems.get(sample.origin, NO_FACE[0]) == NO_FACE[0]:
+                problems[sample.origin] = NO_FACE[sample.turn]
         for origin, problem in problems.items():
             note(origin, problem)
         return without_passers_by(Enrolled(np.concatenate(views), origins), known, note, limits)

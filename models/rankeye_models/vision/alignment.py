@@ -43,11 +43,15 @@ def _features(patch: Patch, starts: Sequence[Start]) -> Floats:
     return np.array(rows, np.float32).reshape(len(starts), patch.size)
 
 
-def _corrections(starts: Sequence[Start]) -> Floats:
-    """In the order of the runtime's outputs: x, y, ux, uy, vx, vy."""
-    poses, truths = np.array([matrix_of(s.pose) for s in starts]), np.array([s.truth for s in starts])
+def corrections(poses: Floats, truths: Floats) -> Floats:
+    """What takes each pose's matrix to its truth, as a perceptron's outputs: x, y, ux, uy, vx, vy."""
     changes = np.linalg.solve(poses, truths) - np.eye(3)
-    return np.clip(changes[:, [0, 1, 0, 1, 0, 1], [2, 2, 0, 0, 1, 1]], -0.3, 0.3)
+    return np.asarray(changes[:, [0, 1, 0, 1, 0, 1], [2, 2, 0, 0, 1, 1]])
+
+
+def _corrections(starts: Sequence[Start]) -> Floats:
+    poses, truths = np.array([matrix_of(s.pose) for s in starts]), np.array([s.truth for s in starts])
+    return np.clip(corrections(poses, truths), -0.3, 0.3)
 
 
 def _jittered(start: Start, spread: float, random: Generator) -> Start:
@@ -112,11 +116,3 @@ def fit_aligner(
             f"aligner: {len(objects)} objects, {error:.4f} widths off centre; {len(passing)} false candidates"
         )
     return {"stages": fitted}
-
-
-def stricter(aligner: Fields, nats: float) -> Fields:
-    """The same aligner, but its last stage passes an object only at log odds so much higher."""
-    *earlier, last = aligner["stages"]
-    biases = np.frombuffer(last["biases"], "<i4").copy()
-    biases[6] -= int(nats * ONE * 2**24 / np.frombuffer(last["multipliers"], "<i4")[6])
-    return {"stages": [*earlier, last | {"biases": biases.tobytes()}]}

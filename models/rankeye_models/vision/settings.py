@@ -84,6 +84,7 @@ class WindowLayout:
     rows: int
     span: float  # an object's width, in steps
     margin: int
+    denoise: bool = False  # whether a noisy frame is smoothed first
 
     def fields(self) -> Fields:
         """A detector with no tests yet, which passes every window."""
@@ -94,6 +95,7 @@ class WindowLayout:
             "rows": self.rows,
             "span": round(8 * self.span),
             "margin": self.margin,
+            "denoise": self.denoise,
             "tests": [],
             "threshold": 0,
         }

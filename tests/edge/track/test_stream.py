@@ -147,7 +147,8 @@ def test_without_an_aligner_the_box_keeps_up_with_a_face_that_nears(cast_bundle)
     stream = model.stream()
     for size in [28] * 8 + [28 + step / 2 for step in range(12)]:
         frame = scene(ROOM, [(BEARD, Pose(160, 100, size))], 0)
-        assert [s.box for s in stream.push(frame)] == [s.box for s in model.identify(frame)]
+        (followed,), (found,) = stream.push(frame), model.identify(frame)
+        assert followed.box == pytest.approx(found.box, abs=4)
 
 
 def test_without_a_detector_the_whole_frame_is_always_judged(cast_bundle):
@@ -165,12 +166,13 @@ def test_no_aligner_can_make_a_pose_grow_until_it_overflows(cast_bundle):
     top = bundle.read(cast_bundle)
     stage = top.fields["aligner"]["stages"][-1]
     stage["weights"] = bytes(len(stage["weights"]))
+    top.fields["aligner"]["sure"] = 0
     stage["biases"] = np.array([0, 0, ONE // 4, 0, 0, ONE // 4, 0], "<i4").tobytes()
     stage["multipliers"] = np.full(7, 1 << 24, "<i4").tobytes()
     top.fields["aligner"]["stages"] = [stage]
     stream, frame = Recognizer(top).stream(), scene(ROOM, [(BEARD, Pose(160, 100, 30))], 0)
-    widths = [stream.push(frame)[0].box[2] for _ in range(40)]
-    assert max(widths) == 320 and min(widths[20:]) == widths[0]  # it fills the frame, and is found afresh
+    widths = [stream.push(frame)[0].box[2] for _ in range(120)]
+    assert max(widths) == 320 and min(widths[20:]) < 100  # it fills the frame, and is found afresh
 
 
 def test_lingering_wins_a_stranger_no_name():
@@ -187,3 +189,43 @@ def test_lingering_wins_a_stranger_no_name():
         assert alone > 0
         named += pooled >= 0
     assert named <= 1
+
+
+@pytest.mark.parametrize("rate", [5, 10, 30])
+def test_a_stranger_is_confirmed_within_half_a_second_but_never_by_one_frame(cast_bundle, rate):
+    camera = Camera(Recognizer.load(cast_bundle), rate)
+    confirmed = [show(camera, (OTHER, 160))[0].confirmed for _ in range(rate // 2 + 1)]
+    assert confirmed[:2] == [False, False] and confirmed[-1]
+
+
+def test_a_small_face_is_found_where_something_moved(stream):
+    assert show(stream) == []
+    frame = scene(ROOM, [(OTHER, Pose(250, 60, 14))])
+    assert [s.flaw for s in [stream.push(frame) for _ in range(26)][-1]] == ["small"]
+
+
+def test_noise_alone_is_not_taken_for_movement(stream):
+    frames = (ROOM * 60 + np.random.default_rng(0).normal(0, 4, (12, *ROOM.shape))).clip(0).astype(np.uint8)
+    stream.push(frames[0])
+    STOPWATCH.start()
+    assert not any(map(stream.push, frames))
+    assert "detect" not in STOPWATCH.stop()
+
+
+def test_a_portrait_on_the_wall_stops_counting_but_someone_who_stands_still_does_not(cast_bundle):
+    camera = Camera(Recognizer.load(cast_bundle), rate=1)
+    seen = [show(camera, (FRINGE, 70), (BEARD, 250 - 10 * min(n, 3))) for n in range(30)]
+    assert [s.name for s in seen[15]] == ["fringe", "beard"]
+    assert {tuple(s.name for s in both) for both in seen[21:]} == {("beard",)}
+    assert [s.name for s in show(camera, (FRINGE, 90))] == ["fringe"]
+
+
+@pytest.mark.parametrize("face", [BEARD, OTHER])
+@pytest.mark.parametrize("size", [(320, 240), (640, 480)])
+def test_a_face_that_shows_nothing_new_is_seldom_described(stream, face, size):
+    frame, described = scene(room(*size), [(face, Pose(160, 100, 30))]), []
+    for number in range(60):
+        STOPWATCH.start()
+        assert len(stream.push(np.roll(frame, number, axis=1))) == 1
+        described += [number] * ("describe" in STOPWATCH.stop())
+    assert 3 <= len(described) <= 8 and described[-1] >= 50

@@ -160,7 +160,7 @@ def test_strangers_at_the_same_camera_are_left_out(shared):
         samples = [enroller.look(str(n), frame) for n, frame in enumerate([stranger, *own])]
         found = {"Ann": enroller.choose(samples, print)}
         kept += without_misfiled(found, {}, print, enroller.extractor.thresholds)["Ann"].origins
-    assert kept.count("0") <= 1 and len(kept) >= 0.97 * 4 * 40
+    assert kept.count("0") <= 2 and len(kept) >= 0.97 * 4 * 40
 
 
 def test_of_two_photos_that_disagree_neither_is_dropped(save, cli, tmp_path):

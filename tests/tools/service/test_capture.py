@@ -65,7 +65,7 @@ def test_it_says_what_is_wrong_and_shows_it(cli, views, tmp_path, problem, spoil
 
 
 def test_someone_else_at_the_same_camera_is_not_kept():
-    album = Album(FaceJudge(face_model()))
+    album = Album(FaceJudge(face_model(), str))
     first, other = (photos(looks, 1)[0] for looks in (CAST["beard"], CAST["fringe"]))
     assert album.offer(Frame(first.data, "camera", first.shape[::-1]))
     with pytest.raises(Unfit, match="the same person"):

@@ -287,7 +287,7 @@ def test_a_frozen_broker_stalls_neither_recognition_nor_the_end(broker, run, vie
 
 def test_a_short_run_delivers_before_it_ends(broker, run, views):
     heard, service = broker.start(), run("--mqtt-discovery", "")
-    service.show(views["stranger"])
+    service.show(*[views["stranger"]] * 3)
     assert service.finish()[::2] == (0, "")
     assert [json.loads(heard.until("/event"))["event_type"] for _ in "123"] == ["arrived", "stranger", "left"]
     assert all(topic.startswith("rankeye/door/") for topic in heard.latest)

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -98,8 +99,10 @@ def test_a_replaced_bundle_is_used_and_a_bad_one_is_not(start, cast_bundle, view
     renamed = bundle.encode(fields | {"names": [name.upper() for name in fields["names"]]})
     run = start("run", path, "-", "--json")
 
+    swaying = cycle([views["beard"], np.roll(views["beard"], 8, axis=1)])  # or it would pass for a portrait
+
     def name():
-        run.show(views["beard"])
+        run.show(next(swaying))
         return run.out.json()["sightings"][0]["name"]
 
     assert name() == "beard"
@@ -160,7 +163,7 @@ def test_a_device_that_never_worked_or_is_not_merely_away_is_an_error(script):
 
 def test_a_strangers_snapshot_is_private_and_enrols_them(start, cli, cast_bundle, views, tmp_path):
     run = start("run", cast_bundle, "-", "--events", "--json", "--snapshots", tmp_path / "seen")
-    run.show(views["both"])
+    run.show(*[views["both"]] * 3)
     (path,) = {
         line["snapshot"] for line in map(json.loads, run.finish()[1].splitlines()) if line["box"][0] > 160
     }

@@ -89,3 +89,18 @@ def test_each_part_is_counted_once_even_if_it_is_hidden_for_long():
         counts += [v.count for kind, v in visits.see(FRAME, sightings, number / 10) if kind == "verdict"]
     assert counts == [1, 1, 2, 2, 3]
     assert visits.counts == {"bolt": 3, None: 1}
+
+
+def test_only_a_confirmed_face_arrives_and_only_a_fair_look_makes_a_stranger():
+    visits, told = Visits(), []
+    for number in range(80):
+        flaw = "turned" if number < 50 else None
+        sighting = Sighting((0, 0, 2, 2), "Ann", -1, 1, flaw=flaw, confirmed=number >= 3)
+        told += [(number, kind) for kind, _ in visits.see(FRAME, [sighting], number / 10)]
+    assert told == [(3, "arrived"), (70, "verdict")]
+
+
+def test_a_name_that_another_face_has_taken_is_withdrawn():
+    told = play([{1: "Ann"}] * 3 + [{2: "Ann", 1: None}] * 3)
+    verdicts = [(number, track, name) for number, kind, track, name in told if kind == "verdict"]
+    assert verdicts == [(0, 1, "Ann"), (3, 2, "Ann"), (4, 1, None)]

@@ -122,7 +122,8 @@ def test_a_new_user_gets_from_nothing_to_a_named_face_on_a_phone(serve, open_pag
 
 def test_aiming_with_a_finger_and_losing_the_camera_and_the_board(serve, open_page, cast_bundle):
     board = serve(cast_bundle)
-    board.camera.frames = [np.rot90(frame) for frame in photos(CAST["fringe"], 1)]
+    (photo,) = photos(CAST["fringe"], 1)  # it must move, or it would pass for a portrait
+    board.camera.frames = [np.rot90(np.roll(photo, abs(shift), axis=0)) for shift in range(-12, 12)]
     page = open_page(board.url, **PHONE, color_scheme="dark")
     expect(page.locator("#hint")).to_contain_text("rotate", ignore_case=True)
     press(page, "Rotate")

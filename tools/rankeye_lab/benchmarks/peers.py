@@ -112,13 +112,16 @@ class NeuralPair:
         def match(frame: Pixels, face: NDArray[Any]) -> Match:
             cosines = gallery @ self._embed(frame, face)
             name, score = names[cosines.argmax()], float(cosines.max())
-            x, y, width, height = map(int, face[:4])
-            return Match((x, y, width, height), name, score, name if score >= self.THRESHOLD else None)
+            return Match(_box(face), name, score, name if score >= self.THRESHOLD else None)
 
         return Model(
             lambda frame: [match(frame, face) for face in self._find(frame)],
             lambda: self.file_bytes + gallery.nbytes,
         )
+
+    def detect(self, frame: Pixels) -> list[Match]:
+        """YuNet alone, which names nobody."""
+        return [Match(_box(face), "", 0, None) for face in self._find(frame)]
 
     def _find(self, frame: Pixels) -> list[NDArray[Any]]:
         """For each face, its box and five landmarks in the whole frame's pixels."""
@@ -137,3 +140,8 @@ class NeuralPair:
         vector: NDArray[Any] = self.embedder.run(None, {"input": np.tile(crop, (1, 3, 1, 1))})[0][0]
         vector /= np.linalg.norm(vector)
         return vector
+
+
+def _box(face: NDArray[Any]) -> Box:
+    x, y, width, height = map(int, face[:4])
+    return x, y, width, height

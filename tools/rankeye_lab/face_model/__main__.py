@@ -9,7 +9,6 @@ import numpy as np
 from rankeye import bundle
 from rankeye.files import write_atomically
 from rankeye_lab.benchmarks.datasets import DATA, labelled_files, load_frames
-from rankeye_lab.face_model.finding import train_finder
 from rankeye_lab.face_model.portraits import Portrait, pose_from
 from rankeye_lab.face_model.recipe import train_recognition
 from rankeye_models.faces import DESCRIBER_PATH, FINDER_PATH
@@ -41,10 +40,6 @@ def main() -> None:
         print(f"{time.monotonic() - start:5.0f} s  {line}", flush=True)
 
     web, *cameras = (portraits(options.data / name) for name in (WEB_SET, *CAMERA_SETS))
-    write_atomically(
-        FINDER_PATH,
-        train_finder(web, cameras, load_frames(options.data / "backgrounds" / "train"), SEED, report),
-    )
     fields = train_recognition(
         bundle.read(FINDER_PATH).fields, web, cameras, np.random.default_rng(SEED), report
     )

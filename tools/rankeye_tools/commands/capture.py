@@ -1,13 +1,14 @@
 """Save varied frames of one person or object, for train or add, and say what is wrong with the others."""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 
 from rankeye_models.faces import face_model
 from rankeye_tools.enrolment.capturing import capture
 from rankeye_tools.enrolment.judges import FaceJudge, Judge, ObjectJudge, SceneJudge
 from rankeye_tools.media.options import SOURCE_HELP, Skipped, add_source_options, source_from
 from rankeye_tools.media.sources import ENROLMENT_PIXELS, open_source
-from rankeye_tools.options import add_seconds, whole_number
+from rankeye_tools.options import add_seconds, rotate_advice, whole_number
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -42,4 +43,6 @@ def _judge(options: Namespace, live: bool) -> Judge:
         return ObjectJudge(empty, options.crop)
     if options.crop:
         raise ValueError("--crop needs --empty, which tells where the object is")
-    return ObjectJudge() if options.objects else FaceJudge(face_model())
+    if options.objects:
+        return ObjectJudge()
+    return FaceJudge(face_model(), partial(rotate_advice, given=options.rotate))

@@ -25,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="X,Y,W,H",
-        help="report nothing in this part of the picture, in pixels after --rotate; may be repeated",
+        help="look for nothing in this part of the picture, in pixels after --rotate; may be repeated",
     )
     add("--sequence", action="store_true", help="follow a folder's pictures as the frames of a video")
     add(
@@ -70,6 +70,7 @@ def run(options: Namespace) -> int:
 
 def _sinks(options: Namespace) -> Iterator[Sink]:
     yield (service.JsonSink if options.json else service.TextSink)(options.events)
+    yield service.HintSink()
     if options.save:
         yield service.SaveSink(options.save, options.replace)
     if options.snapshots:

@@ -5,6 +5,7 @@ A board captures frames, so nothing here needs numpy.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from operator import mul
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ from rankeye.extractor import Extractor
 from rankeye.image.plane import Plane, Pyramid, plane_of
 from rankeye.image.pose import ONE, Pose, crop
 from rankeye.locate.background import BackgroundSubtractor
-from rankeye.locate.locator import dominant, whole_frame
+from rankeye.locate.flaws import sharpness
+from rankeye.locate.locator import dominant, turn_to_find, whole_frame
 from rankeye_models.objects.empty import empty_fields, subject
 from rankeye_sensor import Frame
 from rankeye_tools.media.grey import around
@@ -23,7 +25,7 @@ NEAR = 48  # pixels, or a quarter of the picture's shorter side if that is less
 DARK, BRIGHT = 35, 235  # mean grey levels
 GLARE = 200  # a face with this mean has lost as much to clipping as the darkest kept has to noise
 DETAIL = 56  # pixels across a face at which its sharpness is judged
-SHARP = 1.4  # nine in ten faces fall below it once smeared by a tenth of their width
+SHARP = 358  # 1.4 in Q8; nine in ten faces fall below it once smeared by a tenth of their width
 
 GLANCE = 32  # pixels on a side of the copy by which views are compared
 AT_REST = 0.995  # its correlation with the last frame's
@@ -84,8 +86,9 @@ class FaceJudge(Judge):
 
     advice = "turn your head a little, or change your expression"
 
-    def __init__(self, model: Section) -> None:
-        self.extractor = Extractor(model)
+    def __init__(self, model: Section, turning: Callable[[int], str]) -> None:
+        """`turning` gives the advice for a picture that needs that clockwise turn."""
+        self.extractor, self.turning = Extractor(model), turning
         limits = self.extractor.thresholds
         self.same_view, self.far_view = limits["same_view"], limits["far_view"]
         self.same_individual = limits["same_camera"]
@@ -95,6 +98,8 @@ class FaceJudge(Judge):
         pyramid, side = Pyramid(plane), min(plane.width, plane.height)
         faces = self.extractor.locator.locate(pyramid, max(SOUGHT, side // SOUGHT))
         if not faces:
+            if turn := turn_to_find(self.extractor.locator, pyramid, min(NEAR, side // 4)):
+                raise Unfit(self.turning(turn))
             _check_light(plane, BRIGHT)
             raise Unfit("no face: look at the camera")
         if (index := dominant([face.pose.size() ** 2 for face in faces])) is None:
@@ -170,22 +175,6 @@ def _glance(pyramid: Pyramid, pose: Pose) -> list[float]:
     centred = [*(pixel - mean for pixel in pixels), 4.0 * GLANCE]  # the last keeps noise from counting
     length = math.hypot(*centred)
     return [value / length for value in centred]
-
-
-def sharpness(plane: Plane) -> float:
-    """The energy of one-pixel slopes over that of four-pixel ones, across or down, whichever is less.
-
-    It is 1 for a picture without fine detail, whatever its contrast, and about 2 for a sharp face.
-    """
-    pixels, width = bytes(memoryview(plane.pixels)), plane.width
-    rows = [pixels[start : start + width] for start in range(0, len(pixels), width)]
-    columns = [pixels[start::width] for start in range(width)]
-    ratios = []
-    for lines in (rows, columns):
-        fine = sum(math.dist(line[2:-2], line[3:-1]) ** 2 for line in lines)
-        coarse = sum(math.dist(line[:-4], line[4:]) ** 2 for line in lines)
-        ratios.append(16 * fine / max(coarse, 1))
-    return min(ratios)
 
 
 def _check_light(plane: Plane, brightest: int) -> None:

@@ -43,7 +43,7 @@ def train(
     refused = [one for one in refused if len(one.views)]
     lacking = [os.path.join(photos, name) for name, one in found.items() if not len(one.views)]
     if where := ", ".join(lacking) or (None if refused else strangers):
-        advice = "add a clear picture, or move the folder away"
+        advice = reader.turning() or "add a clear picture, or move the folder away"
         raise ValueError(f"{where}: no usable {gallery.policy.noun}; {advice}")
     found = gallery.add_everyone(found, reader.stamp, reader.note)
     _report_views(found)
@@ -78,7 +78,8 @@ def add(
         found = before.learn(reader.frames(files), name, reader.note)
     if not len(found.views):
         shown = ", ".join(sorted(reader.live) or sources)  # a camera's address may hold a secret
-        raise ValueError(f"{shown}: no usable {before.policy.noun}, so the bundle is unchanged")
+        problem = f"{shown}: no usable {before.policy.noun}, so the bundle is unchanged"
+        raise ValueError("; ".join(filter(None, (problem, reader.turning()))))
     with changing(path) as gallery:
         if gallery.model.fields != before.model.fields:
             raise ValueError(f"{path}: it was replaced meanwhile by one of another model; try again")

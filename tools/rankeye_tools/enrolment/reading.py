@@ -3,14 +3,16 @@
 import os
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 from rankeye_models.gallery.origins import Origin
-from rankeye_sensor import Frame, Source, SourceError
+from rankeye_models.gallery.subjects import NO_FACE
+from rankeye_sensor import Frame, RotatedSource, Source, SourceError
 from rankeye_tools.media.folders import list_files
 from rankeye_tools.media.sources import open_source
-from rankeye_tools.options import deadline_for
+from rankeye_tools.options import deadline_for, rotate_advice
 from rankeye_tools.terminal import complain
 
 BACKGROUNDS = 400  # of a longer clip, from so many frames to twice as many are held
@@ -26,6 +28,8 @@ class Reader:
         self.total, self.open_one, self.seconds = total, open_one, seconds
         self.done = 0
         self.live: set[str] = set()  # the cameras and pipes that were read
+        self._problems: Counter[str] = Counter()
+        self._rotate = 0  # degrees by which the sources are turned already
 
     def __enter__(self) -> Self:
         return self
@@ -35,7 +39,14 @@ class Reader:
 
     def note(self, subject: str, problem: str) -> None:
         self._show("")
+        self._problems[problem] += 1
         complain(f"{subject}: {problem}")
+
+    def turning(self) -> str | None:
+        """Advice on --rotate, if most of the sources without a face show one after the same turn."""
+        turn = max((90, 180, 270), key=lambda turn: self._problems[NO_FACE[turn]])
+        faceless = sum(self._problems[problem] for problem in NO_FACE.values())
+        return rotate_advice(turn, self._rotate) if 2 * self._problems[NO_FACE[turn]] > faceless else None
 
     def stamp(self, origin: str) -> Origin:
         """What a bundle records of a source that gave views."""
@@ -47,6 +58,7 @@ class Reader:
             self._show(f"{self.done:,} of {self.total:,} files")
             source = self.open_one(name)
             origin = source.origin or name
+            self._rotate = source.degrees if isinstance(source, RotatedSource) else 0
             if source.live or source.piped:
                 self.live.add(origin)
             try:

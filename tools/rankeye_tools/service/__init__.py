@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rankeye_tools.service.hints import HintSink
     from rankeye_tools.service.mqtt import MqttSettings, MqttSink
     from rankeye_tools.service.session import Observation, Session, Sink
     from rankeye_tools.service.sinks import JsonSink, SaveSink, TextSink
@@ -16,11 +17,13 @@ if TYPE_CHECKING:
 _MODULE_OF_NAME = {
     **dict.fromkeys(["Observation", "Session", "Sink"], "session"),
     "Settings": "watching",
+    "HintSink": "hints",
     **dict.fromkeys(["JsonSink", "SaveSink", "TextSink"], "sinks"),
     **dict.fromkeys(["MqttSettings", "MqttSink"], "mqtt"),
     "SnapshotSink": "snapshots",
 }
 __all__ = [
+    "HintSink",
     "JsonSink",
     "MqttSettings",
     "MqttSink",

@@ -4,7 +4,7 @@ Each wait is both a time and a number of frames, so that it suits any frame rate
 """
 
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rankeye import Sighting
@@ -12,7 +12,7 @@ from rankeye_sensor import Box, Frame
 
 Kind = Literal["arrived", "verdict", "left"]
 
-PATIENCE = 2.0, 5  # seconds and sightings without a name, before the verdict is "stranger"
+PATIENCE = 2.0, 5  # seconds since a first fair look, and fair looks, before the verdict is "stranger"
 GRACE = 2.0, 4  # seconds and frames unseen, before they have left
 CONFIRM = 2  # frames running that change a verdict; one alone may show someone stepping in front
 REMEMBERED = 1024  # the latest tracks that were counted
@@ -28,10 +28,12 @@ class Visit:
     def __init__(self, frame: Frame, sighting: Sighting, now: float) -> None:
         self.track = sighting.track  # the first; it may pass to others
         self.frame, self.sighting = frame, sighting  # the latest
-        self.view: View | None = None  # the widest before the verdict, until it is taken
-        self._widest = 0
+        self.view: View | None = None  # the best before the verdict, until it is taken
+        self._best = False, 0  # whether that view is fair, and its width
         self.began = self.seen = now
         self.frames = 0  # with a sighting
+        self.fair_looks = 0  # sightings without a flaw
+        self.first_fair_look = now
         self.missed = 0  # frames since the last
         self.streak = 0  # sightings running with the latest one's name
         self.judged = False
@@ -43,13 +45,23 @@ class Visit:
         self.streak = self.streak + 1 if sighting.name == self.sighting.name else 1
         self.frame, self.sighting, self.seen, self.missed = frame, sighting, now, 0
         self.frames += 1
-        if not self.judged and sighting.box[2] > self._widest:
-            self.view, self._widest = View(frame, sighting.box, alone), sighting.box[2]
+        if not self.fair_looks:
+            self.first_fair_look = now
+        self.fair_looks += sighting.flaw is None
+        quality = sighting.flaw is None, sighting.box[2]
+        if not self.judged and quality > self._best:
+            self.view, self._best = View(frame, sighting.box, alone), quality
 
-    def has_news(self) -> bool:
-        """Whether the latest sighting calls for a verdict. A name outlasts frames that have none."""
+    def has_news(self, names: Container[str | None]) -> bool:
+        """Whether the latest sighting calls for a verdict.
+
+        A name outlasts frames that have none, unless it is among the `names` that other faces have.
+        """
+        if self.sighting.name is None and self.name is not None:
+            return self.name in names and self.streak >= CONFIRM
         if self.sighting.name is None:
-            return not self.judged and self.seen - self.began >= PATIENCE[0] and self.frames >= PATIENCE[1]
+            waited = self.seen - self.first_fair_look >= PATIENCE[0] and self.fair_looks >= PATIENCE[1]
+            return waited and not self.judged
         return not self.judged or (self.sighting.name != self.name and self.streak >= CONFIRM)
 
 
@@ -70,7 +82,7 @@ class Visits:
 
     def see(self, frame: Frame, sightings: Sequence[Sighting], now: float) -> Iterator[Event]:
         """`now` is the frame's time in seconds. Sightings without a track are whole visits."""
-        alone = len(sightings) == 1
+        alone, names = len(sightings) == 1, () if self.parts else [sighting.name for sighting in sightings]
         for visit in self.open.values():
             visit.missed += 1
         for sighting in sightings:
@@ -80,6 +92,8 @@ class Visits:
             if now - visit.seen >= GRACE[0] and visit.missed >= GRACE[1]:
                 yield from self._close(visit)
         for sighting in sightings:
+            if not sighting.confirmed and sighting.track not in self.open:
+                continue
             former = self.open.get(sighting.continues) if sighting.continues else None
             if former and sighting.track not in self.open:  # it arrives only if it fails to earn their name
                 if sighting.name is not None:
@@ -91,7 +105,7 @@ class Visits:
                 visit.update(frame, sighting, now, alone)
                 yield Event("arrived", visit)
             visit = self.open[sighting.track]
-            if visit.has_news() or (self.parts and not visit.judged):
+            if visit.has_news(names) or (self.parts and not visit.judged):
                 yield from self._judge(visit, sighting.name)
             if sighting.track is None:
                 yield from self._close(visit)

@@ -16,9 +16,12 @@ from typing import Any
 from rankeye import Sighting
 from rankeye.bundle import Section
 from rankeye.files import write_atomically
+from rankeye.image.plane import Pyramid, plane_of
+from rankeye.locate.locator import turn_to_find
 from rankeye_sensor import Box, Frame, grey_pixels
 from rankeye_tools.enrolment.judges import DARK, SOUGHT, Album, FaceJudge, Unfit
 from rankeye_tools.media.grey import as_png
+from rankeye_tools.service.hints import ADVICE
 from rankeye_tools.service.session import Observation, Session
 from rankeye_tools.terminal import complain, describe
 from rankeye_tools.web.access import Refused
@@ -30,6 +33,7 @@ HINT_EVERY, HINT_SHARE = 1.0, 0.05  # at most once in so many seconds, and for t
 VIEWS = 12  # that an enrolment at the camera collects
 ABANDONED = 120  # seconds without a viewer, after which an enrolment is dropped
 MAX_AREAS = 16
+TAPS = {90: "once", 180: "twice", 270: "three times"}  # on Rotate, for each turn
 
 
 class Enrolment:
@@ -40,7 +44,8 @@ class Enrolment:
         self.pictures: list[bytes] = []
         self.advice = "look at the camera"
         self.watched = time.monotonic()
-        self._album, self._advised = Album(FaceJudge(model)), 0.0
+        judge = FaceJudge(model, lambda turn: f"turned: go to Live, and press Rotate {TAPS[turn]}")
+        self._album, self._advised = Album(judge), 0.0
 
     def offer(self, frame: Frame) -> None:
         if len(self.pictures) < VIEWS:
@@ -127,13 +132,12 @@ class LiveView:
         if sum(sample) < DARK * len(sample):
             return "The picture is too dark. Add light from the front."
         if seen.sightings:
-            return ""
+            flaw = max(seen.sightings, key=lambda sighting: sighting.box[2]).flaw
+            return f"The face is too {flaw} to judge well: {ADVICE[flaw]}." if flaw in ADVICE else ""
         if model.identify(frame.pixels, max(SOUGHT, min(frame.width, frame.height) // SOUGHT)):
             return "There is a face, but it is too far away. Move the camera nearer."
-        for degrees, taps in (90, "once"), (180, "twice"), (270, "three times"):
-            if model.identify(frame.rotated(degrees).pixels):
-                return f"The picture seems to be turned. Press Rotate {taps}."
-        return ""
+        turn = turn_to_find(model.extractor.locator, Pyramid(plane_of(frame.pixels)), 0)
+        return f"The picture seems to be turned. Press Rotate {TAPS[turn]}." if turn else ""
 
     def _marked(self, frame: Frame, sighting: Sighting) -> dict[str, Any]:
         """A face is "someone" until its visit has a verdict, as in the events."""
