@@ -100,7 +100,7 @@ def test_ctrl_c_ends_it_quietly_and_keeps_what_was_saved(cast_bundle, frames, tm
         process.send_signal(signal.SIGINT)
         assert (process.communicate()[1], process.returncode) == (b"", 130)
     with Image.open(tmp_path / "a.gif") as saved:
-        assert saved.format == "GIF" and saved.getbbox()
+        assert saved.convert("L").size == (320, 320)  # small frames are enlarged
 
 
 def test_any_name_prints_in_any_terminal(cast_bundle, tmp_path):
