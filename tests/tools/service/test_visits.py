@@ -47,6 +47,14 @@ def test_a_verdict_is_corrected_by_two_frames_but_not_by_one():
     assert told[1:] == [(20, "verdict", 1, None), (33, "verdict", 1, "Ann"), ("end", "left", 1, "Ann")]
 
 
+def test_a_cut_off_view_is_replaced_once_by_a_whole_one_of_the_same_name():
+    frame, visits, taken = Frame(grey_pixels(bytes(10_000), 100, 100), "camera", (100, 100)), Visits(), []
+    for number, (x, width, score) in enumerate([(0, 50, 1), (5, 40, -1), (9, 40, 1), (20, 60, 1)]):
+        list(visits.see(frame, [Sighting((x, 10, width, 50), "Ann", score, 1)], number / 10))
+        taken.append(visits.open[1].view.box[0])
+    assert taken == [0, 0, 9, 9]
+
+
 def test_someone_back_elsewhere_is_not_last_said_to_have_left():
     told = play([{1: "Ann"}, {}] + [{2: "Ann"}] * 40)
     assert told[2:] == [

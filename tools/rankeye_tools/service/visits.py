@@ -28,8 +28,8 @@ class Visit:
     def __init__(self, frame: Frame, sighting: Sighting, now: float) -> None:
         self.track = sighting.track  # the first; it may pass to others
         self.frame, self.sighting = frame, sighting  # the latest
-        self.view: View | None = None  # the best before the verdict, until it is taken
-        self._best = False, 0  # whether that view is fair, and its width
+        self.view: View | None = None  # the best so far, until it is taken
+        self._best = False, 0  # whether that view is fair and whole, and its width
         self.began = self.seen = now
         self.frames = 0  # with a sighting
         self.fair_looks = 0  # sightings without a flaw
@@ -48,8 +48,10 @@ class Visit:
         if not self.fair_looks:
             self.first_fair_look = now
         self.fair_looks += sighting.flaw is None
-        quality = sighting.flaw is None, sighting.box[2]
-        if not self.judged and quality > self._best:
+        quality = sighting.flaw is None and _is_whole(sighting.box, frame), sighting.box[2]
+        # A name can come while half the face is still outside the frame. One good view then replaces that.
+        mends = quality[0] > self._best[0] and self.name is not None and sighting.name == self.name
+        if mends or (not self.judged and quality > self._best):
             self.view, self._best = View(frame, sighting.box, alone), quality
 
     def has_news(self, names: Container[str | None]) -> bool:
@@ -63,6 +65,11 @@ class Visit:
             waited = self.seen - self.first_fair_look >= PATIENCE[0] and self.fair_looks >= PATIENCE[1]
             return waited and not self.judged
         return not self.judged or (self.sighting.name != self.name and self.streak >= CONFIRM)
+
+
+def _is_whole(box: Box, frame: Frame) -> bool:
+    x, y, width, height = box
+    return x > 0 and y > 0 and x + width < frame.width and y + height < frame.height
 
 
 class Event(NamedTuple):
