@@ -16,6 +16,7 @@ from rankeye.stopwatch import lap
 
 RULES: Final = ("value", "sign", "highest", "accepted", "votes")
 LOG2_E: Final = 1.4426950408889634
+BAND_ROWS: Final = 256
 UNKNOWN: Final = "unknown"
 
 
@@ -98,12 +99,21 @@ class Machine:
     def predict_many(self, rows: Any) -> list[Any]:
         """`predict` for each row of a list, an array or a data frame."""
         answers: list[Any] = []
-        for row in self._as_doubles(rows):
+        rows, width = self._as_doubles(rows), len(self.ranges) * max(self.window, 1)
+        flat = getattr(rows, "dtype", None) == "float64" and rows.shape[1:] == (width,)
+        values = vec[float]()
+        for row in range(len(rows)) if flat else rows:
             try:
-                answers.append(self.predict(row))
+                if flat:  # an array is copied a band at a time, which saves making an object of each row
+                    place: i64 = len(answers) % BAND_ROWS
+                    if place == 0:
+                        values = float_row(rows[row : row + BAND_ROWS].reshape(-1))
+                    answers.append(self._answer(self._scaled(values[place * width : (place + 1) * width])))
+                else:
+                    answers.append(self.predict(row))
             except ValueError as error:
                 raise ValueError(f"row {len(answers) + 1}: {error}") from None
-            if len(answers) % 256 == 0:
+            if len(answers) % BAND_ROWS == 0:
                 _let_signals_in(len(answers))
         return answers
 
@@ -202,7 +212,7 @@ class Machine:
 
     def _row(self, row: Any) -> vec[float]:
         try:
-            if not isinstance(row, (list, tuple)) and hasattr(type(row), "keys"):
+            if not isinstance(row, (list, tuple)) and hasattr(row, "keys"):
                 by_name = isinstance(row, dict) or any(isinstance(key, str) for key in list(row.keys()))
                 if by_name and self.columns:
                     return vec[float]([row[name] for name in self._present(row)])
@@ -234,10 +244,10 @@ class Machine:
             decisions = self._machine.decide(x)
             best = _first_highest(decisions)
             return self.labels[best] if decisions[best] >= 0 or self.rule == "highest" else None
-        values, excess = self._machine.kernel_values(x)
         if self._voting:
+            values, excess = self._machine.kernel_values(x)
             return self.labels[self._elect(values, excess)]
-        decision = self._machine.output(values, excess, 0)
+        decision = self._machine.only_output(x)
         if self.labels:
             return self.labels[1 if decision > 0 else 0]
         return float(decision) * self._unit + self._offset

@@ -45,7 +45,11 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _labelled(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Indices]:
         """The training rows, and each one's index into `classes_`."""
-        x, labels = validate_data(self, X, y, dtype=np.float64)
+        if _plainly_sound(X, y) and not hasattr(self, "feature_names_in_"):
+            x, labels = np.asarray(X), np.asarray(y)
+            self.n_features_in_ = x.shape[1]
+        else:
+            x, labels = validate_data(self, X, y, dtype=np.float64)
         if labels.dtype.kind not in "biuU":  # these are always classes, and the check is slow for a small fit
             check_classification_targets(labels)
         self.classes_, classes = np.unique(labels, return_inverse=True)
@@ -70,6 +74,13 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self._precomputed
         return tags
+
+
+def _plainly_sound(x: Any, y: Any) -> bool:
+    """Whether these are finite doubles, each row with a label. Fuller checks take a third of a small fit."""
+    if not (type(x) is type(y) is np.ndarray and x.dtype == np.float64 and y.dtype.kind in "biuU"):
+        return False
+    return bool(x.ndim == 2 and x.size and y.shape == x.shape[:1] and np.isfinite(x).all())
 
 
 def require_several(classes: NDArray[Any]) -> None:

@@ -167,12 +167,14 @@ class _GaussianGram(Gram):
     def fill(self, rows: Indices, columns: Indices | slice, out: Floats) -> None:
         if self.lifted.dtype != out.dtype:
             self.lifted = self.lift(self.x[self.points], self.centre, out.dtype.type)
-        np.matmul(_swap_ends(self.lifted[rows]), self.lifted[columns].T, out=out)
+        # `take` copies short rows several times as fast as indexing does.
+        others = self.lifted[columns] if isinstance(columns, slice) else self.lifted.take(columns, axis=0)
+        np.matmul(_swap_ends(self.lifted.take(rows, axis=0)), others.T, out=out)
         np.exp(out, out=out)
 
     def subset(self, points: Indices) -> Gram:
         part = copy(self)
-        part.points, part.lifted = self.points[points], self.lifted[points]
+        part.points, part.lifted = self.points[points], self.lifted.take(points, axis=0)
         return part
 
 

@@ -255,3 +255,13 @@ def test_short_vectors_are_exact_up_to_and_past_the_limit_of_their_fast_path(inp
         for length in np.linspace(0, 32767, 12):
             for x in (signs[0] * int(length / math.sqrt(inputs)), np.eye(inputs)[-1] * int(length)):
                 assert decide(machine, x) == by_the_specification(fields, x)
+
+
+@pytest.mark.parametrize("gamma", [1e-9, 2e-7, 1e-6, 1e-3])
+def test_one_pass_over_a_single_output_is_exact_near_and_far(gamma):
+    rng = np.random.default_rng(0)
+    vectors, weights = rng.integers(-2000, 2000, (30, 5)), rng.normal(size=30)
+    fields = machine_section(vectors, Gaussian(gamma), [0] * 30, range(30), weights, [0.1])
+    machine = load(fields)
+    for x in np.rint(np.linspace(-16, 16, 129)[:, None] * vectors[0]):
+        assert [machine.only_output(vec[i16]([int(value) for value in x]))] == by_the_specification(fields, x)

@@ -32,6 +32,7 @@ EXPONENT_BITS: Final = 56  # a Gaussian's rate is Q56, in halvings for each unit
 BASE_BITS: Final = 61  # a polynomial's rate and offset are Q61
 TABLE_BITS: Final = 10
 BETWEEN_BITS: Final = 16  # of the position between two entries of the table
+PLACE_SHIFT: Final = EXPONENT_BITS - TABLE_BITS - BETWEEN_BITS
 
 
 def _halving_table() -> vec[i32]:
@@ -49,7 +50,10 @@ def _halving_table() -> vec[i32]:
 
 
 HALVINGS: Final = _halving_table()
+# For each entry, its fall to the next, and then the entry at the scale of a fall times a position between the
+# two. Its low bits are set, so that shifting the difference rounds as the specification does.
 FALLS: Final = vec[i64]([i64(HALVINGS[j] - HALVINGS[j + 1]) for j in range(1 << TABLE_BITS)])
+STARTS: Final = vec[i64]([((i64(HALVINGS[j]) + 1) << BETWEEN_BITS) - 1 for j in range(1 << TABLE_BITS)])
 
 
 class KernelMachine:
@@ -88,6 +92,14 @@ class KernelMachine:
         self._check_outputs(section)
         # One output that weighs each vector in turn needs no indices.
         self.in_order = self.outputs == 1 and terms == self.vectors.count and _counts_up(self.indices)
+        # If it is Gaussian, rows with ‖x‖² up to this limit take one pass. No distance needs capping then,
+        # as ‖v‖ + ‖x‖ keeps every exponent under 64 halvings.
+        self.one_pass_norm: i64 = -1
+        self.wide_weights = vec[i64]()
+        if self.gaussian and self.in_order and self.vectors.column_norm >= 0:
+            room = isqrt((64 << EXPONENT_BITS) // int(self.rate)) - isqrt(int(self.vectors.largest_norm)) - 1
+            self.one_pass_norm = min(max(room, 0) ** 2 - 1, int(self.vectors.column_norm))
+            self.wide_weights = vec[i64]([i64(weight) for weight in self.weights])
 
     def _check_outputs(self, section: Section) -> None:
         """Prove that every index is in range, and that no d_c can leave i64."""
@@ -138,6 +150,16 @@ class KernelMachine:
             return values, 0
         return values, _apply_polynomial(values, self.rate, self.offset, self.degree)
 
+    def only_output(self, x: vec[i16]) -> i64:
+        """d_0 of a machine with one output. A small Gaussian one needs only one pass over its vectors."""
+        norm, vectors = wide_dot(x, x), self.vectors
+        if norm > self.one_pass_norm:
+            values, excess = self.kernel_values(x)
+            return self.output(values, excess, 0)
+        dots, excess = vectors.dots_by_columns(x)
+        total = _weighted_gaussians(dots, vectors.norms, self.wide_weights, norm + 2 * excess, self.rate)
+        return (total >> self.shift) - self.margins[0]
+
     def output(self, values: vec[i64], excess: i64, c: i64) -> i64:
         """d_c alone, from `kernel_values`, in a machine whose share is 0."""
         return (self._sum(values, c) >> excess >> self.shift) - self.margins[c]
@@ -182,18 +204,46 @@ def _within(x: vec[i16], limit: i64) -> bool:
 
 def _apply_gaussian(values: vec[i64], norms: vec[i64], norm: i64, rate: i64, reach: i64) -> None:
     """Turn each v·x into 2^(-rate·‖v-x‖²), Q30, within 1e-7."""
-    table, falls = HALVINGS, FALLS
+    starts, falls = STARTS, FALLS
     n = u64(len(values))
-    if u64(len(norms)) != n or len(table) != (1 << TABLE_BITS) + 1 or len(falls) != 1 << TABLE_BITS:
+    if u64(len(norms)) != n or len(starts) != 1 << TABLE_BITS or len(falls) != 1 << TABLE_BITS:
         raise ValueError("lengths differ")
     k: u64 = 0
     while k < n:
-        exponent = min(norms[i64(k)] + norm - 2 * values[i64(k)], reach) * rate  # under 63 halvings
-        entry = (exponent >> (EXPONENT_BITS - TABLE_BITS)) & ((1 << TABLE_BITS) - 1)
-        between = (exponent >> (EXPONENT_BITS - TABLE_BITS - BETWEEN_BITS)) & ((1 << BETWEEN_BITS) - 1)
-        value = i64(table[entry]) - ((falls[entry] * between) >> BETWEEN_BITS)
-        values[i64(k)] = value >> ((exponent >> EXPONENT_BITS) & 63)  # the mask spares a check of the shift
+        place = (min(norms[i64(k)] + norm - 2 * values[i64(k)], reach) * rate) >> PLACE_SHIFT
+        entry = (place >> BETWEEN_BITS) & ((1 << TABLE_BITS) - 1)
+        values[i64(k)] = _interpolated(starts[entry], falls[entry], place)
         k += 1
+
+
+def _weighted_gaussians(dots: vec[i32], norms: vec[i64], weights: vec[i64], norm: i64, rate: i64) -> i64:
+    """`_apply_gaussian` and then `_dot`, without storing the kernel values in between."""
+    starts, falls = STARTS, FALLS
+    n = u64(len(dots))
+    if (
+        u64(len(norms)) != n
+        or u64(len(weights)) != n
+        or len(starts) != 1 << TABLE_BITS
+        or len(falls) != 1 << TABLE_BITS
+    ):
+        raise ValueError("lengths differ")
+    total: i64 = 0
+    k: u64 = 0
+    while k < n:
+        place = ((norms[i64(k)] + norm - 2 * i64(dots[i64(k)])) * rate) >> PLACE_SHIFT
+        entry = (place >> BETWEEN_BITS) & ((1 << TABLE_BITS) - 1)
+        total += _interpolated(starts[entry], falls[entry], place) * weights[i64(k)]
+        k += 1
+    return total
+
+
+def _interpolated(start: i64, fall: i64, place: i64) -> i64:
+    """2^-place, Q30, from its entry of the table. `place` is Q26, and under 64.
+
+    The mask and the passage through u32 change no value. They let the C compiler drop mypyc's checks.
+    """
+    value = u32((start - fall * (place & ((1 << BETWEEN_BITS) - 1))) >> BETWEEN_BITS)
+    return i64(value) >> ((place >> (TABLE_BITS + BETWEEN_BITS)) & 63)
 
 
 def _apply_polynomial(values: vec[i64], rate: i64, offset: i64, degree: i64) -> i64:

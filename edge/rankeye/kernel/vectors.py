@@ -38,12 +38,13 @@ class Vectors:
         largest: i64 = 1
         for norm in self.norms:
             largest = max(largest, norm)
+        self.largest_norm = largest
         # By Cauchy-Schwarz, no partial sum of v·x leaves i32 while ‖x‖² stays within this.
         self.narrow_norm: i64 = ((1 << 31) - 1) ** 2 // int(largest)
 
         self.columns = vec[vec[i16]]()
         self.pair_terms = vec[i32]()
-        self.column_norm: i64 = -1  # the same for `_dots_by_columns`, where each x_j + v_k must also fit i16
+        self.column_norm: i64 = -1  # the same for `dots_by_columns`, where each x_j + v_k must also fit i16
         if self.width <= MOST_COLUMNS and largest < 1 << 31:
             self.columns = vec[vec[i16]]([_column(self.rows, j) for j in range(self.width)])
             self.pair_terms = vec[i32]([i32(-_pair_products(row)) for row in self.rows])
@@ -65,13 +66,29 @@ class Vectors:
         dots = vec[i64]([0] * self.count)
         x = _padded(x, self.width)
         if norm <= self.column_norm:
-            _dots_by_columns(self.columns, self.pair_terms, x, dots)
+            sums, excess = self.dots_by_columns(x)
+            _subtract_wider(sums, excess, dots)
         elif norm <= self.narrow_norm:
             _dots_by_rows(self.rows, x, dots)
         else:
             for n in range(self.count):
                 dots[n] = wide_dot(self.rows[n], x)
         return dots
+
+    def dots_by_columns(self, x: vec[i16]) -> tuple[vec[i32], i64]:
+        """v·x + excess for each vector, and the excess. ‖x‖² must be within `column_norm`.
+
+        It takes many vectors at a step, with half the multiplications, by Winograd's identity for each pair
+        of columns: v0·x0 + v1·x1 = (v0 + x1)(v1 + x0) - v0·v1 - x0·x1.
+        """
+        x, columns, sums = _padded(x, self.width), self.columns, self.pair_terms[:]
+        j: i64 = 0
+        while j < len(x):
+            a, b, c, d = columns[j], columns[j + 1], columns[j + 2], columns[j + 3]
+            e, f, g, h = columns[j + 4], columns[j + 5], columns[j + 6], columns[j + 7]
+            _add_pairs(sums, x[j : j + LANES], a, b, c, d, e, f, g, h)
+            j += LANES
+        return sums, _pair_products(x)
 
 
 def wide_dot(a: vec[i16], b: vec[i16]) -> i64:
@@ -153,19 +170,6 @@ def _four_dots(a: vec[i16], b: vec[i16], c: vec[i16], d: vec[i16], x: vec[i16]) 
         dx += u32(i32(d[i64(k)]) * value)
         k += 1
     return i32(ax), i32(bx), i32(cx), i32(dx)
-
-
-def _dots_by_columns(columns: vec[vec[i16]], pair_terms: vec[i32], x: vec[i16], dots: vec[i64]) -> None:
-    """Many vectors at a step, with half the multiplications, by Winograd's identity for each pair of columns:
-
-    v0·x0 + v1·x1 = (v0 + x1)(v1 + x0) - v0·v1 - x0·x1
-    """
-    sums = pair_terms[:]
-    for j in range(0, len(x), LANES):
-        a, b, c, d = columns[j], columns[j + 1], columns[j + 2], columns[j + 3]
-        e, f, g, h = columns[j + 4], columns[j + 5], columns[j + 6], columns[j + 7]
-        _add_pairs(sums, x[j : j + LANES], a, b, c, d, e, f, g, h)
-    _subtract_wider(sums, _pair_products(x), dots)
 
 
 def _pair_products(x: vec[i16]) -> i64:

@@ -52,7 +52,7 @@ class RowCache:
         held = slots >= 0
         slots, held_weights = slots[held], weights[held]
         for part in bands(len(slots), size, GATHER_VALUES):
-            total += np.dot(held_weights[part], self.rows[slots[part]])
+            total += np.dot(held_weights[part], self.rows.take(slots[part], axis=0))
         chosen, weights = chosen[~held], weights[~held]
         while len(chosen):
             count = min(len(chosen), max(1, FILL_VALUES // size), capacity - self.next_slot)

@@ -69,6 +69,7 @@ class Solver:
         self.multipliers = self.working_sets.multipliers
         self.alpha: Floats = np.asarray(self.multipliers.alpha)  # a read-only view, always current
         self.stalled = False
+        self._bound = max(-float(lower.min()), float(upper.max()))  # no multiplier's magnitude passes it
         self._restart(np.float32 if self._single_suffices(tolerance) else np.float64)
 
     @property
@@ -110,7 +111,8 @@ class Solver:
 
     def _single_suffices(self, tolerance: float) -> bool:
         """Single precision doubles both BLAS's speed and the cache's reach, where its error is harmless."""
-        return bool(self.problem.gram.single_error < tolerance / max(4 * np.abs(self.alpha).max(), 1e-2))
+        largest = tolerance / (4 * self.problem.gram.single_error)  # that a multiplier may be
+        return bool(largest > 0.0025 and (largest > self._bound or largest > np.abs(self.alpha).max()))
 
     def _restart(self, dtype: type) -> None:
         problem = self.problem
@@ -124,9 +126,16 @@ class Solver:
 
     def _round(self, tolerance: float) -> None:
         matrix = self.cache.block(np.asarray(self.working_sets.choose(), np.intp))
+        diagonal = self._finite(matrix.diagonal().copy())
+        gain = ROUND_GAIN
+        if self.working_sets.whole:  # nothing upsets a group that is all there is
+            gain = ROUND_GAIN**3 if len(self.problem.edges) > 2 else 0.0
         # Aiming below the tolerance saves the rounds that would each mend a last small excess.
-        goal = max(tolerance / 2, self.gap * (ROUND_GAIN**3 if self.working_sets.whole else ROUND_GAIN))
-        moved, changes = self.working_sets.optimise(matrix, require_finite(matrix.diagonal().copy()), goal)
+        moved, changes = self.working_sets.optimise(matrix, diagonal, max(tolerance / 2, self.gap * gain))
         self.stalled = len(moved) == 0
         self.cache.add_rows(self.gradient, np.asarray(moved, np.intp), np.asarray(changes))
-        self.gap = self.working_sets.measure(require_finite(self.gradient))
+        self.gap = self.working_sets.measure(self._finite(self.gradient))
+
+    def _finite(self, values: Floats) -> Floats:
+        """Single precision is used only with a bounded kernel and small multipliers, so it needs no check."""
+        return values if self.cache.dtype is np.float32 else require_finite(values)

@@ -82,9 +82,10 @@ class WorkingSets:
         for group in groups:
             lowest, highest = self.lowest[group], self.highest[group]
             for i in range(m.edges[group], m.edges[group + 1]):
-                if not wanted[i]:
-                    risers.offer(highest - (gradient[i] + above[i]), i)
-                    fallers.offer(gradient[i] + below[i] - lowest, i)
+                rise, fall = highest - (gradient[i] + above[i]), gradient[i] + below[i] - lowest
+                if (rise > risers.entry or fall > fallers.entry) and not wanted[i]:  # few pass the first test
+                    risers.offer(rise, i)
+                    fallers.offer(fall, i)
         risers.mark(wanted)
         fallers.mark(wanted)
 
