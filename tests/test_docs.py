@@ -80,6 +80,11 @@ def files(tmp_path_factory, cast_bundle):
     (root / "parts.csv").write_text("mass,kind\n" + "".join(f"{n},{'ab'[n > 9]}\n" for n in range(20)))
     states = [f"{n % 3 + n / 100},{14 * (n % 3 == 2) + n / 50},{STATES[n % 3]}\n" for n in range(60)]
     (root / "pump.csv").write_text("current,flow,state\n" + "".join(states))
+    rng = np.random.default_rng(0)
+    for name in "fan/slow/1", "fan/slow/2", "fan/fast/1", "fan/fast/2", "later/slow/1", "moved":
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        hum = np.sin(np.arange(1000)[:, None] * (1 if "fast" in name else 0.2) + [0, 1, 2])
+        np.savetxt(root / f"{name}.csv", rng.normal(hum, 0.1), "%.3f", ",")
     return root
 
 

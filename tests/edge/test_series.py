@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -127,3 +128,56 @@ def test_unsound_windows_are_refused_at_load(fitted, change):
     fields = bundle.decode(fitted[1].data, "m").fields
     with pytest.raises(BundleError):
         Machine(bundle.Section(fields | {"windows": fields["windows"] | change}, "m"))
+
+
+def by_the_specification(r, edges):
+    """One column's features as docs/bundle-machine.md gives them, from its rounded readings."""
+    n, bins = len(r), max(2, 1 << (len(r) - 1).bit_length() >> 1)
+
+    def log(x):
+        result, x = x.bit_length() - 1, x >> max(x.bit_length() - 32, 0)
+        m = (x << 30) >> (x.bit_length() - 1)
+        for _ in range(8):
+            m = m * m >> 30
+            result, m = 2 * result + (m >> 31), m >> (m >> 31)
+        return result
+
+    def turned(x, y, k):
+        cosine, sine = (round(2**30 * f(math.pi * k / bins)) for f in (math.cos, math.sin))
+        return x * cosine + y * sine + 2**29 >> 30, y * cosine - x * sine + 2**29 >> 30
+
+    def fft(z):
+        if len(z) == 1:
+            return z
+        odd = [turned(*value, 2 * j * bins // len(z)) for j, value in enumerate(fft(z[1::2]))]
+        pairs = list(zip(fft(z[::2]), odd, strict=True))
+        return [(a + sign * x, b + sign * y) for sign in (1, -1) for (a, b), (x, y) in pairs]
+
+    def power(k):
+        (a, b), (c, d) = spectrum[k % bins], spectrum[bins - k]
+        x, y = turned(b + d, c - a, k)
+        return (a + c + x) ** 2 + (b - d + y) ** 2
+
+    mean = sum(r) // n
+    shift = max(max(r) - mean, mean - min(r), 16).bit_length() - 15
+    left, right = max(-shift, 0), max(shift, 0)
+    s = [((each - mean) << left) - ((sum(r) - n * mean) << left) // n >> right for each in r]
+    floor = max((21 << 2 * left) >> 2 * right, 1)
+    v = sum(each**2 for each in s) // n + floor
+    skewness = (sum(each**3 for each in s) // n << 8) // (v * math.isqrt(v))
+    kurtosis = log((sum((each**2 >> 6) ** 2 for each in s) // n << 12) + 3 * floor**2) - 2 * log(v)
+    t = [each * ((4 * (i + 1) * (n - i) << 15) // (n + 1) ** 2) + 2**14 >> 15 for i, each in enumerate(s)]
+    t += [0] * (2 * bins - n)
+    spectrum = fft(list(zip(t[::2], t[1::2], strict=True)))
+    bands = [sum(map(power, range(a, b))) // (4 * n * (b - a)) for a, b in pairwise(edges)]
+    return [mean, log(v) + 512 * shift, skewness, kurtosis, *(log(p + floor) + 512 * shift for p in bands)]
+
+
+@pytest.mark.parametrize(("length", "size"), [(2, 3), (7, 50), (64, 1e3), (200, 1e5)])
+def test_features_match_the_specification_bit_for_bit(length, size):
+    readings = np.rint(np.random.default_rng(0).exponential(size, (3, length, 1)))
+    windows = Windows(length).fit(readings)
+    (centre,), (gain,) = (np.frombuffer(windows.section_[key], "<f8") for key in ("centres", "gains"))
+    edges = np.frombuffer(windows.section_["edges"], "<i4").tolist()
+    rounded = np.floor((readings[:, :, 0] - centre) * gain + (2**30 - 0.5)).astype(np.int64) - (2**30 - 1)
+    assert windows.transform(readings).tolist() == [by_the_specification(r, edges) for r in rounded.tolist()]

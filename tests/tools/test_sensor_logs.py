@@ -145,12 +145,51 @@ def test_add_teaches_a_new_class_and_a_new_mounting_without_the_old_logs(cli, fa
     assert machine.predict(5 * hum("fast", 32)) is None
 
 
-def test_add_takes_only_the_named_class_from_a_labelled_log(cli, pump, tmp_path):
+@pytest.mark.parametrize("header", ["a,b,state\n", "A,B,State\n"])
+def test_add_takes_only_the_named_class_from_a_labelled_log_and_remove_undoes_it(cli, pump, tmp_path, header):
     rows = [[*row, "stuck"] for row in hum("slow", 30, offset=[0, 9])] + [[0, 0, "off"]]
-    log, before = write(tmp_path / "new.csv", rows, "a,b,state\n"), pump.read_bytes()
+    log, before = write(tmp_path / "new.csv", rows, header), pump.read_bytes()
     assert "no row of 'jammed'" in cli("add", pump, "jammed", log)[2] and pump.read_bytes() == before
     assert "Adding 30 rows as the new class" in cli("add", pump, "stuck", log)[1]
     assert Machine.load(pump).predict_many([[0, 9], [0, 0], [9, 9]]) == ["stuck", "off", "on"]
+    assert cli("remove", pump, "stuck")[0] == 0 and Machine.load(pump).labels == ["off", "on"]
+    assert "no class called 'stuck'" in cli("remove", pump, "stuck")[2]
+
+
+def test_evaluate_counts_each_answer_and_other_classes_are_strangers(cli, fan, tmp_path):
+    write(tmp_path / "later" / "slow" / "log1.csv", hum("slow", 64, 50))
+    write(tmp_path / "later" / "<b>" / "log1.csv", hum("rattle", 96, 50))
+    status, out, _ = cli("evaluate", fan, tmp_path / "later", "--json", "--html", tmp_path / "r.html")
+    figures, page = json.loads(out), (tmp_path / "r.html").read_text("utf-8")
+    assert (status, figures["accuracy"], figures["strangers named"]) == (0, 1, 0)
+    assert figures["confusion"]["counts"] == [[0, 2, 0], [0, 0, 3]]
+    assert "Confusion matrix" in page and "&lt;b&gt;" in page and "<b>" not in page
+    for log in tmp_path / "later" / "slow" / "log1.csv", write(tmp_path / "slow-2.csv", hum("slow", 64, 50)):
+        assert cli("evaluate", fan, log)[1].split("\n")[3].split() == ["slow", "0", "2", "0"]
+
+
+def test_evaluate_takes_the_folder_that_one_class_learnt_as_normal(cli, tmp_path):
+    for folder, state in ("a/healthy", "slow"), ("b/healthy", "slow"), ("b/worn", "rattle"):
+        write(tmp_path / folder / "log1.csv", hum(state, 1600, len(folder) + (folder[0] == "b")))
+    cli("fit", tmp_path / "a/healthy", "--window", 32, "--learner", "one-class", "-o", tmp_path / "m.rkb")
+    figures = json.loads(cli("evaluate", tmp_path / "m.rkb", tmp_path / "b", "--json")[1])
+    assert figures["refused"] <= 0.1 and figures["strangers named"] == 0
+
+
+def test_evaluate_gives_a_quantitys_error(cli, tmp_path):
+    x = np.random.default_rng(0).uniform(0, 9, 100)
+    log = write(tmp_path / "t.csv", zip(x, 2 * x, strict=True), "x,y\n")
+    cli("fit", log, "--target", "y", "--learner", "rvr", "-o", tmp_path / "m.rkb")
+    higher = write(tmp_path / "u.csv", zip(x, 2 * x + 3, strict=True), "x,y\n")
+    figures = json.loads(cli("evaluate", tmp_path / "m.rkb", higher, "--json")[1])
+    assert figures["root mean square error"] == pytest.approx(3, abs=0.1)
+
+
+def test_a_row_of_units_gets_no_answer(cli, pump, tmp_path):
+    assert cli("predict", pump, write(tmp_path / "t.csv", [["mA", "-"], [9, 9]], "a,b\n"))[:2] == (
+        0,
+        "state\non\n",
+    )
 
 
 def test_the_score_is_on_the_latest_rows_and_warns_of_drift(cli, tmp_path):

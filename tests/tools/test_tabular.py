@@ -97,6 +97,8 @@ CLOCKS = {
     "millis": RNG.integers(1, 900, 200).cumsum(),
     "Unnamed: 0": RNG.permutation(200),
     "rain": 0 * N,
+    "rounded": (N / 30).round(2),
+    "tenths": (N / 25).round(1),
 }
 READINGS = {
     "time": RNG.uniform(0, 9, 200).round(2),
@@ -104,6 +106,9 @@ READINGS = {
     "warming": (60 - 40 * np.exp(-N / 50)).round(2),
     "level": (N / 10 + RNG.normal(0, 0.2, 200)).round(1),
     "gear": N // 50,
+    "curve": (20 + N / 20 + N**2 / 2e4).round(4),
+    "ramp": (N / 20 + np.random.default_rng(0).normal(0, 0.025, 200)).round(3),
+    "stopped": np.where(N < 5, 0, 1500 + NOISE),
     "rpm": np.where(N < 100, 0, RNG.integers(1190, 1210, 200)),
     "dead": np.where(N < 100, -9999, NOISE),
     "cold": np.where(N == 7, -10, RNG.normal(0, 4, 200).round()),
@@ -139,7 +144,8 @@ def test_files_come_in_counting_order_and_folders_name_their_class(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "code", ["-200", "-9999", "999.9", "65535", "-127", "4.1e7", "nan", "ovf", "", "#N/A", '"7']
+    "code",
+    ["-200", "-9999", "-273.15", "4095", "999.9", "65535", "-127", "4.1e7", "nan", "ovf", "", "#N/A", '"7'],
 )
 def test_no_reading_is_not_learnt_and_its_rows_are_listed(read, code):
     column = [code if n in (0, 41, 150) else value for n, value in enumerate(NOISE[::-1])]
@@ -149,7 +155,7 @@ def test_no_reading_is_not_learnt_and_its_rows_are_listed(read, code):
 
 
 def test_many_bad_rows_are_an_error_and_a_column_that_is_mostly_missing_is_left_out(read):
-    with pytest.raises(TableError, match=r"column 'c': .*60 of 200 rows are bad"):
+    with pytest.raises(TableError, match=r"column 'c': .*--ignore 'c' \(60 of 200 rows are bad"):
         read(log_with(np.where(N % 10 < 3, -9999, NOISE)))
     assert read(log_with(np.where(N % 10 < 9, -200, NOISE))).columns == ["x"]
 

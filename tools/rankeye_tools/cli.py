@@ -22,14 +22,14 @@ COMMANDS = {
     "train": ("train", "learn people or objects from a folder of photos or clips, and write a bundle"),
     "run": ("", "say who is in a picture, a video, a folder or a camera's view"),
     "capture": ("", "save varied, sharp frames of someone, to train on"),
-    "add": ("enrol", "enrol a person or object in a bundle, or more views of one"),
-    "remove": ("enrol", "take a person or object out of a bundle, or some of their views"),
+    "add": ("enrol", "teach a bundle a person, object or class, or more of one"),
+    "remove": ("enrol", "take a person, object or class out of a bundle, or some of their views"),
     "rename": ("enrol", "give a person or object in a bundle another name"),
     "refuse": ("enrol", "enrol a look-alike who must never get a name"),
     "set": ("enrol", "change a bundle's rate of false accepts"),
-    "evaluate": ("train", "measure a bundle on labelled photos, and write a report"),
-    "fit": ("train", "learn from a table of sensor readings, and write a bundle"),
-    "predict": ("", "answer for each row of a table, or of standard input"),
+    "evaluate": ("train", "measure a bundle on labelled photos or logs, and write a report"),
+    "fit": ("train", "learn from logs of sensor readings, and write a bundle"),
+    "predict": ("", "answer for each row or window of a log, or of standard input"),
     "devices": ("", "list the cameras and sensors that are attached"),
     "record": ("", "save a sensor's stream, or make one from any source"),
     "bench": ("", "time each stage of a bundle here, and hold it to budgets"),
@@ -37,7 +37,7 @@ COMMANDS = {
 }
 # The extras that a board's commands need only for some sources or options.
 EXTRA_OF_MODULE = {"PIL": "media", "pillow_heif": "media", "av": "media", "paho": "mqtt", "scipy": "train"}
-EXTRA_OF_MODULE |= {"bottle": "web", "waitress": "web"}
+EXTRA_OF_MODULE |= {"bottle": "web", "waitress": "web", "sklearn": "train"}
 
 # What a shell reports for a process that SIGINT or SIGPIPE ended.
 INTERRUPTED = 130

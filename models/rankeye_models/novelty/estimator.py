@@ -37,7 +37,7 @@ MOST_SEARCHED = 4000  # rows that settings are compared on
 METRICS = {"standardised": (1.0, False), "within-class": (0.02, False), "whitened": (0.02, True)}
 WIDTHS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)  # gamma, where rows lie 1 from their class's mean
 COUPLINGS = (0.9, 0.0)
-NEGLIGIBLE = 0.005  # of the cost; within it the wider kernel wins, as it needs fewer vectors
+NEGLIGIBLE = 0.005  # of the cost; within it the first coupling wins, and then the widest, cheapest kernel
 MADE_UP_WEIGHT = 0.2  # of made-up strangers beside real ones
 
 

@@ -30,7 +30,7 @@ def measure(bench: Bench) -> Iterator[Table]:
         model = (SVR(C=10) if regression else SVC(C=10, decision_function_shape="ovo")).fit(x, y)
         report = export(model, None, x)
         ours = report.machine()
-        onnx, onnx_size = _onnx(model, x)
+        onnx, onnx_size = onnx_runner(model, x)
 
         doubles = np.resize(test, (BATCH, x.shape[1]))
         singles = doubles.astype("f4")
@@ -39,9 +39,9 @@ def measure(bench: Bench) -> Iterator[Table]:
             _each(model.predict, doubles[:, None]),
             _each(onnx, singles[:, None]),
         ]
-        single.add(name, _compared(take_turns(jobs, list(range(0, BATCH, CALLS)) * 3), CALLS))
+        single.add(name, compared_microseconds(take_turns(jobs, list(range(0, BATCH, CALLS)) * 3), CALLS))
         jobs = [_whole(ours.predict_many, doubles), _whole(model.predict, doubles), _whole(onnx, singles)]
-        batch.add(name, _compared(take_turns(jobs, range(7)), BATCH))
+        batch.add(name, compared_microseconds(take_turns(jobs, range(7)), BATCH))
 
         answers, wanted = np.array(ours.predict_many(test)), model.predict(test)
         if regression:
@@ -63,7 +63,7 @@ def _problems(data: Path) -> Iterator[tuple[str, Any, Any, Any]]:
     yield "concrete", x[~unseen], y[~unseen], x[unseen]
 
 
-def _onnx(model: Any, x: Any) -> tuple[Callable[[Any], object], int]:
+def onnx_runner(model: Any, x: Any) -> tuple[Callable[[Any], object], int]:
     """At its fastest: one thread, single precision, only the answer fetched, and no scores rearranged."""
     import onnxruntime
     from skl2onnx import to_onnx
@@ -88,6 +88,6 @@ def _whole(predict: Callable[[Any], object], rows: Any) -> Callable[[int], objec
     return lambda _: predict(rows)
 
 
-def _compared(seconds: list[float], rows: int) -> list[str]:
+def compared_microseconds(seconds: list[float], rows: int) -> list[str]:
     ours, *peers = (1e6 * time / rows for time in seconds)
     return [f"{ours:.1f} µs", *(f"{time:.1f} µs ({time / ours:.1f}×)" for time in peers)]

@@ -10,6 +10,7 @@ from scipy.ndimage import convolve1d
 from rankeye_models.kernels import Floats
 
 SATIMAGE_TRAINING_ROWS = 4435
+LETTER_TRAINING_ROWS = 16_000
 THESIS_DIGITS = 6  # it trains on 0 to 5, and the rest are strangers
 THESIS_GAMMA = 5.0
 THESIS_NU = 0.05
@@ -36,6 +37,10 @@ def load_split(data: Path, name: str) -> Split:
         with np.load(folder / "usps.npz") as usps:
             x, test_x = usps["x_train"].astype(float), usps["x_test"].astype(float)
             return Split(x, usps["y_train"].astype(int), test_x, usps["y_test"].astype(int))
+    if name == "letter":
+        cells, count = np.loadtxt(folder / "letter.csv", str, delimiter=",", skiprows=1), LETTER_TRAINING_ROWS
+        x, y = cells[:, 1:].astype(float), cells[:, 0]
+        return Split(x[:count], y[:count], x[count:], y[count:])
     if name == "satimage":
         (x, y), count = _read(folder / "satimage.csv"), SATIMAGE_TRAINING_ROWS
         return Split(x[:count], y[:count], x[count:], y[count:])

@@ -19,11 +19,6 @@ def run(options: Namespace) -> None:
     if bundle.read(options.bundle).fields.get("kind") != "machine":
         enrol_sources(options, options.name, options.replace)
         return
-    try:
-        from rankeye_tools.tabular.training import add_to_bundle
-    except ModuleNotFoundError as error:
-        remedy = 'run: pip install "rankeye[train]"'
-        raise ValueError(
-            f"a table's bundle needs the train extra ({error.name} is missing); {remedy}"
-        ) from None
+    from rankeye_tools.tabular.training import add_to_bundle
+
     add_to_bundle(options.bundle, options.name, options.sources, TableFormat.of(options))

@@ -1,4 +1,4 @@
-"""Measure a bundle on PHOTOS/<name>/. Names that it does not know count as strangers."""
+"""Measure a bundle on labelled photos or logs. Names that it does not know count as strangers."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -6,35 +6,55 @@ from collections.abc import Iterable, Sequence
 
 from tqdm import tqdm
 
-from rankeye import Recognizer
+from rankeye import Recognizer, bundle
 from rankeye.files import write_atomically
 from rankeye_tools.evaluation.trials import Trial, judge, named_at, rates, summary
 from rankeye_tools.media.folders import list_people
 from rankeye_tools.media.options import Skipped
 from rankeye_tools.media.sources import FileSource
 from rankeye_tools.options import add_min_size, min_size_in
+from rankeye_tools.tabular.table import TableFormat, add_table_options
 from rankeye_tools.terminal import blaming, complain, printable
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("bundle", metavar="BUNDLE", help="a file written by rankeye train")
-    parser.add_argument("photos", metavar="PHOTOS", help="a folder for each name, not those trained on")
+    parser.add_argument("bundle", metavar="BUNDLE", help="a file written by rankeye train, or by fit")
+    parser.add_argument(
+        "sources",
+        nargs="+",
+        metavar="DATA",
+        help="a folder with a folder for each name, not those trained on; or logs, as for fit",
+    )
     parser.add_argument(
         "--html", metavar="REPORT", help="also write a report, with charts and the worst frames"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_min_size(parser)
+    parser.add_argument("--target", metavar="COLUMN", help="a log's true answers (default: as it was fitted)")
+    add_table_options(parser)
 
 
 def run(options: Namespace) -> int:
-    model = Recognizer.load(options.bundle)
+    if options.html and not options.html.lower().endswith((".html", ".htm")):
+        raise ValueError(f"{options.html}: the report's name must end in .html")
+    top = bundle.read(options.bundle)
+    if top.fields.get("kind") == "machine":
+        from rankeye_tools.tabular.evaluating import evaluate_logs
+
+        form = TableFormat.of(options)
+        evaluate_logs(top, options.sources, options.target, form, options.json, options.html)
+        return 0
+    if len(options.sources) > 1:
+        raise ValueError("give one folder of photos, with a folder in it for each name")
+    return _evaluate_photos(Recognizer(top), options.sources[0], options)
+
+
+def _evaluate_photos(model: Recognizer, photos: str, options: Namespace) -> int:
     if options.html:
-        if not options.html.lower().endswith((".html", ".htm")):
-            raise ValueError(f"{options.html}: the report's name must end in .html")
         from rankeye_tools.evaluation import report
 
         worst = report.WorstFrames()
-    people = list_people(options.photos, complain)
+    people = list_people(photos, complain)
     trials, known, skipped = [], set(model.names), Skipped()
     files = [(person, path) for person, paths in people.items() for path in paths]
     for person, path in tqdm(files, unit=" files", leave=False, disable=None):
@@ -49,9 +69,9 @@ def run(options: Namespace) -> int:
             with tqdm.external_write_mode():
                 skipped(error)
     if not trials:
-        raise ValueError(f"{options.photos}: the folder holds no readable picture or video")
+        raise ValueError(f"{photos}: the folder holds no readable picture or video")
     if options.html:
-        page = report.page(f"{options.bundle} on {options.photos}", model, trials, worst)
+        page = report.page(f"{options.bundle} on {photos}", model, trials, worst)
         write_atomically(options.html, page, private=True)  # it shows faces
     print(_as_json(trials, people) if options.json else _as_text(trials))
     return skipped.status

@@ -5,22 +5,16 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from rankeye.files import check_replacing, write_atomically
-from rankeye_tools.options import whole_number
+from rankeye_tools.options import rate, whole_number
 from rankeye_tools.tabular.learners import LEARNERS
 from rankeye_tools.tabular.logs import Wanted, read_logs
 from rankeye_tools.tabular.table import TableFormat, add_table_options
 from rankeye_tools.terminal import complain
 
-
-def share(text: str) -> float:
-    """Such as 0.05 or 5%."""
-    return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
-
-
 # Options that go to the estimator under the same name.
 SETTINGS: dict[str, dict[str, Any]] = {
     "false_alarms": {
-        "type": share,
+        "type": rate,
         "metavar": "RATE",
         "help": "the share of known rows that may be refused (default: 0.05)",
     },

@@ -1,7 +1,8 @@
-"""Take a person or object out of a bundle, leaving nothing of them in it, or take out some of their views."""
+"""Take a person, object or class out of a bundle, leaving nothing of them, or some of their views."""
 
 from argparse import ArgumentParser, Namespace
 
+from rankeye import bundle
 from rankeye_tools.enrolment.arguments import add_bundle
 from rankeye_tools.enrolment.learning import remove, remove_views
 
@@ -24,7 +25,14 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    if not options.sources and options.added is None:
+    whole = not options.sources and options.added is None
+    if bundle.read(options.bundle).fields.get("kind") == "machine":
+        if options.refuse or not whole:
+            raise ValueError("--from, --added and --refuse are for faces and objects")
+        from rankeye_tools.tabular.training import remove_from_bundle
+
+        remove_from_bundle(options.bundle, options.name)
+    elif whole:
         remove(options.bundle, options.name, options.refuse)
     elif options.refuse:
         raise ValueError("--refuse takes all the views of NAME, so it goes without --from and --added")

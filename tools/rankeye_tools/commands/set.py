@@ -2,8 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from rankeye_tools.enrolment.arguments import RATE_HELP, add_bundle, rate
+from rankeye_tools.enrolment.arguments import RATE_HELP, add_bundle
 from rankeye_tools.enrolment.learning import changing
+from rankeye_tools.options import rate
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -7,11 +7,12 @@ from rankeye.bundle import Section
 from rankeye.files import check_bundle_path
 from rankeye_models.gallery.gallery import FALSE_ACCEPTS, Gallery
 from rankeye_models.objects.models import object_model
-from rankeye_tools.enrolment.arguments import RATE_HELP, add_backgrounds, rate
+from rankeye_tools.enrolment.arguments import RATE_HELP, add_backgrounds
 from rankeye_tools.enrolment.learning import train
 from rankeye_tools.enrolment.reading import Opener, read_backgrounds
 from rankeye_tools.media.options import add_rotate
 from rankeye_tools.media.sources import ENROLMENT_PIXELS, open_source
+from rankeye_tools.options import rate
 from rankeye_tools.terminal import blaming
 
 

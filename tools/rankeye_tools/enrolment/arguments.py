@@ -1,6 +1,6 @@
 """The arguments that several of the commands which change a bundle share."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
+from argparse import ArgumentParser, Namespace, _ActionsContainer
 
 from rankeye_tools.enrolment import learning
 from rankeye_tools.enrolment.reading import read_backgrounds
@@ -12,7 +12,7 @@ RATE_HELP = "the share of strangers' frames that may get a name, such as 0.001 o
 
 
 def add_bundle(parser: ArgumentParser) -> None:
-    parser.add_argument("bundle", metavar="BUNDLE", help="a file written by rankeye train")
+    parser.add_argument("bundle", metavar="BUNDLE", help="a file written by rankeye train or fit")
 
 
 def add_sources(parser: ArgumentParser) -> None:
@@ -41,10 +41,3 @@ def add_backgrounds(parser: _ActionsContainer) -> None:
         metavar="FOLDER",
         help="pictures or clips without the objects, from which a faster and surer search is learnt",
     )
-
-
-def rate(text: str) -> float:
-    try:
-        return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a rate, such as 0.001 or 0.1%") from None

@@ -18,18 +18,26 @@ from rankeye_tools.terminal import complain, counted, printable
 
 
 def evaluate_logs(
-    top: bundle.Section, sources: Sequence[str], target: str | None, form: TableFormat, as_json: bool, html: str | None
+    top: bundle.Section,
+    sources: Sequence[str],
+    target: str | None,
+    form: TableFormat,
+    as_json: bool,
+    html: str | None,
 ) -> None:
     """The truth is the `target` column, or the bundle's own, or else each file's folder."""
     model = TableModel(top)
     machine = model.machine
-    wanted = Wanted("classes" if machine.labels else "value", target or machine.target or None, form=form)
+    # The folders that a one-class machine was fitted on count as normal.
+    one_class = machine.labels == [NORMAL] and top.has("training")
+    normal = top.child("training").texts("taught") if one_class else []
+    task, known = "classes" if machine.labels else "value", [*map(str, machine.labels), *normal]
+    wanted = Wanted(task, target or machine.target or None, form=form, known=known)
     log = read_logs(sources, wanted, complain, model.columns)
     examples = Examples.of(log, top.fields.get("windows"))
     truth = examples.y
-    if machine.labels == [NORMAL] and top.has("training"):  # the folders that it was fitted on are normal
-        taught = top.child("training").texts("taught")
-        truth = np.array([NORMAL if label in taught else label for label in truth], object)
+    if normal:
+        truth = np.array([NORMAL if label in normal else label for label in truth], object)
     score = Score.of(on_features(top), examples.x, truth)
     if machine.labels and not score.known.any():
         complain(f"no row is of a class that the bundle knows, such as {score.labels[0]!r}; see --target")
@@ -64,14 +72,25 @@ def _page(title: str, headline: str, score: Score, ratios: Floats | None) -> byt
     from rankeye_tools.evaluation import html
     from rankeye_tools.tabular.plots import draw
 
-    parts = [html.HEAD, f"<title>{html.text(title)}</title><h1>{html.text(title)}</h1><p>{html.text(headline)}</p>"]
+    parts = [
+        html.HEAD,
+        f"<title>{html.text(title)}</title><h1>{html.text(title)}</h1><p>{html.text(headline)}</p>",
+    ]
     if score.labels:
         truths, answers, counts = score.confusion()
         rows = []
         for truth, row in zip(truths, counts.tolist(), strict=True):
             expected = answers.index(truth) if truth in score.labels else len(answers) - 1
             styles = ["right" if n == expected else "wrong" for n in range(len(row))]
-            rows.append((truth, [f'<td class="{s}">{n}</td>' if n else "<td></td>" for n, s in zip(row, styles, strict=True)]))
+            rows.append(
+                (
+                    truth,
+                    [
+                        f'<td class="{s}">{n}</td>' if n else "<td></td>"
+                        for n, s in zip(row, styles, strict=True)
+                    ],
+                )
+            )
         parts += ["<h2>Confusion matrix</h2>", html.table(["truth", *answers], rows)]
     sides = None if ratios is None else (ratios[score.known], ratios[~score.known])
     parts.append(html.image("png", draw(score, sides, ".png"), "Charts of the answers"))

@@ -67,17 +67,25 @@ class Examples:
     @property
     def classes(self) -> Indices:
         places: dict[str, int] = {}
-        return np.array([places.setdefault(y, len(places)) for y in self.y]) if self.labelled else np.zeros(len(self.y), np.intp)
+        return (
+            np.array([places.setdefault(y, len(places)) for y in self.y])
+            if self.labelled
+            else np.zeros(len(self.y), np.intp)
+        )
 
     def take(self, rows: NDArray[Any]) -> "Examples":
         return replace(self, x=self.x[rows], y=self.y[rows], groups=numbered(self.groups[rows]))
 
     def joined(self, new: "Examples") -> "Examples":
         """Both sets, interleaved so that the latest fifth of the whole is the latest fifth of each."""
-        order = np.argsort(np.concatenate([progress(e.classes, e.groups) for e in (self, new)]), kind="stable")
+        order = np.argsort(
+            np.concatenate([progress(e.classes, e.groups) for e in (self, new)]), kind="stable"
+        )
         groups = np.append(self.groups, new.groups + len(self.groups))
         kind = "row" if self.grouped_by == new.grouped_by == "row" else "file"
-        return Examples(np.vstack([self.x, new.x]), np.append(self.y, new.y), groups, kind, new.overlap).take(order)
+        return Examples(np.vstack([self.x, new.x]), np.append(self.y, new.y), groups, kind, new.overlap).take(
+            order
+        )
 
     def held_out(self) -> tuple[list[Split], str]:
         """The splits to score on, and in words how they were made. Too few rows or groups give none."""
@@ -99,7 +107,9 @@ class Examples:
         classes, folds = self.classes, self.groups
         if folds.max() >= TUNING_STRETCHES:
             folds = np.ceil(progress(classes, self.groups) * TUNING_STRETCHES).astype(np.intp)
-        return [split for n in range(TUNING_FOLDS) if (split := self._split(folds % TUNING_FOLDS == n, classes))]
+        return [
+            split for n in range(TUNING_FOLDS) if (split := self._split(folds % TUNING_FOLDS == n, classes))
+        ]
 
     def _split(self, held: NDArray[np.bool_], classes: Indices) -> Split | None:
         held = held & np.isin(classes, classes[~held])  # a class cannot be held out altogether
@@ -137,11 +147,13 @@ class Examples:
         if labels:
             section.require(bool(np.isin(answers, np.arange(len(labels))).all()), "an answer is not a label")
             answers = np.array(labels, object)[answers.astype(np.intp)]
-        return cls(x, answers, numbered(steps.cumsum()), section.choice("grouped_by", ("group", "file", "row")))
+        return cls(
+            x, answers, numbered(steps.cumsum()), section.choice("grouped_by", ("group", "file", "row"))
+        )
 
 
 def pack_rows(x: Floats) -> dict[str, Any]:
-    """Rows as 16-bit levels of each column, compressed. A column with evenly spaced values keeps them exactly."""
+    """Rows as 16-bit levels of each column, compressed. Evenly spaced values are kept exactly."""
     lows, steps = x.min(axis=0), np.maximum(np.ptp(x, axis=0) / LEVELS, np.finfo(float).tiny)
     for j, column in enumerate((x - lows).T):
         gap = np.diff(np.unique(column)).min(initial=np.inf)
@@ -172,7 +184,10 @@ def _inflated(section: Section, key: str, size: int) -> bytes:
 
 def _windows(log: Log, y: NDArray[Any], section: dict[str, Any]) -> tuple[Indices, Floats, NDArray[Any]]:
     """Each window's last row, features and answer. No window spans two files, groups or classes."""
-    runtime, cutter = WindowFeatures(Section(section, "the windows")), Windows(section["length"], section["step"])
+    runtime, cutter = (
+        WindowFeatures(Section(section, "the windows")),
+        Windows(section["length"], section["step"]),
+    )
     # A row without a label or a group takes those of the last good row.
     good = log.good
     latest = np.maximum.accumulate(np.where(good, np.arange(len(y)), good.argmax()))
@@ -184,7 +199,9 @@ def _windows(log: Log, y: NDArray[Any], section: dict[str, Any]) -> tuple[Indice
         raise ValueError(f"no file has {cutter.length:,} rows in a run of one class, so there is no window")
     ends = np.concatenate([run[cutter.length - 1 :: cutter.step] for run in runs])
     if len(ends) * runtime.count > MAX_VALUES:
-        raise ValueError(f"{len(ends):,} windows pass the limit of {MAX_VALUES:,} values; give a longer --step")
+        raise ValueError(
+            f"{len(ends):,} windows pass the limit of {MAX_VALUES:,} values; give a longer --step"
+        )
     x = np.vstack([describe_windows(runtime, cutter.cut(log.x[run])) for run in runs])
     answers = y[stays][ends]
     if log.quantities is not None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from rankeye_tools.tabular.table import TableError, tidy
@@ -17,8 +17,11 @@ class LogFile(NamedTuple):
     named: bool  # given by the user, rather than found in a folder
 
 
-def list_logs(sources: Sequence[str]) -> list[LogFile]:
-    """The files in order. Their class is their folder's name or, if they lie together, the start of their own."""
+def list_logs(sources: Sequence[str], known: Collection[str] = ()) -> list[LogFile]:
+    """The files in order. A class is named by its folder or, where several lie in one, by its files.
+
+    Of the two names, one that is `known` always wins.
+    """
     found: list[tuple[str, int]] = []  # each file, and how many folders below its source it lies
     for source in sources:
         files = list(_walk(source, 1)) if os.path.isdir(source) else [(source, 0)]
@@ -26,14 +29,20 @@ def list_logs(sources: Sequence[str]) -> list[LogFile]:
             raise TableError(f"{source}: the folder holds no table, such as a .csv or .txt file")
         found += files
     folders = [os.path.dirname(os.path.abspath(path)) for path, _ in found]
-    by_folder = len(set(folders)) > 1 or any(depth > 1 for _, depth in found)
+    stems = [_stem(path) for path, _ in found]
+    deepest = max(depth for _, depth in found)
+    by_folder = len(set(folders)) > 1 or deepest > 1 or (deepest == 1 and len(set(stems)) == 1)
     logs = []
-    for (path, depth), folder in zip(found, folders, strict=True):
-        stem = os.path.basename(path).partition(".")[0]
-        own = re.sub(r"[-_ (]*\d[-_ \d)]*$", "", stem)  # idle-2.csv and idle.1700000000.csv are both idle
-        label = os.path.basename(folder) if by_folder or not own else own
-        logs.append(LogFile(path, tidy(label), os.path.dirname(folder), depth == 0))
+    for (path, depth), folder, stem in zip(found, folders, stems, strict=True):
+        names = [tidy(os.path.basename(folder)), stem][:: 1 if by_folder or not stem else -1]
+        label = next((name for name in names if name in known), names[0])
+        logs.append(LogFile(path, label, os.path.dirname(folder), depth == 0))
     return logs
+
+
+def _stem(path: str) -> str:
+    """The file's name without its number: idle-2.csv and idle.1700000000.csv are both idle."""
+    return tidy(re.sub(r"[-_ (]*\d[-_ \d)]*$", "", os.path.basename(path).partition(".")[0]))
 
 
 def _walk(folder: str, depth: int) -> Iterator[tuple[str, int]]:

@@ -54,7 +54,12 @@ class Recipe:
 
     def fit(self, examples: Examples, strangers: Floats | None = None, verbose: bool = False) -> Any:
         # The reject label must differ from every class, and no label is empty.
-        defaults = {"C": DEFAULT_C, "reject_label": "", "verbose": verbose, "metric": "auto" if self.scaled else None}
+        defaults = {
+            "C": DEFAULT_C,
+            "reject_label": "",
+            "verbose": verbose,
+            "metric": "auto" if self.scaled else None,
+        }
         defaults["class_weight"] = _class_weights(examples)
         known = self.known_settings()
         settings = {name: value for name, value in defaults.items() if name in known} | dict(self.settings)
@@ -95,12 +100,18 @@ def tune(recipe: Recipe, examples: Examples, jobs: int) -> dict[str, float]:
     variance = (StandardScaler().fit_transform(examples.x) if recipe.scaled else examples.x).var() or 1.0
     gammas = [float(f"{factor / (examples.x.shape[1] * variance):.3g}") for factor in TRIED_GAMMA]
     grid = {"C": TRIED_C} | ({} if known["kernel"] == "linear" else {"gamma": tuple(gammas)})
-    candidates = list(ParameterGrid({k: v for k, v in grid.items() if k in known and k not in recipe.settings}))
+    candidates = list(
+        ParameterGrid({k: v for k, v in grid.items() if k in known and k not in recipe.settings})
+    )
     if len(candidates) < 2:
         raise ValueError("--tune searches C and gamma, and neither is left to search")
     if not (splits := examples.tuning_folds()):
         raise ValueError("there are too few rows or groups to tune on")
-    tasks = (delayed(_score)(recipe.using(settings), examples, *split) for settings in candidates for split in splits)
+    tasks = (
+        delayed(_score)(recipe.using(settings), examples, *split)
+        for settings in candidates
+        for split in splits
+    )
     results = Parallel(jobs, return_as="generator")(tasks)
     scores = list(tqdm(results, "tuning", len(candidates) * len(splits), leave=False, disable=None))
     return dict(candidates[int(np.reshape(scores, (len(candidates), -1)).mean(axis=1).argmax())])

@@ -1,4 +1,4 @@
-"""Reading logs to learn from or to measure on: many files into one table, with what is no reading taken out."""
+"""Reading logs to learn from or to measure on: many files into one table, without their false readings."""
 
 import os
 import re
@@ -53,6 +53,7 @@ class Wanted:
     group: str | None = None
     keep: Sequence[str] = ()  # columns to learn from, whatever their values look like
     form: TableFormat = field(default_factory=TableFormat)
+    known: Sequence[str] = ()  # classes that a file's or a folder's name may give
 
 
 @dataclass
@@ -85,9 +86,8 @@ def read_logs(sources: Sequence[str], wanted: Wanted, note: Note, model: ModelCo
 
     `note` is told what was left out. With a model, a table that lacks the target gets its folder's class.
     """
-    files = list_logs(sources)
-    reader = _Reader(wanted, note, model)
-    _check_size(files)
+    files = list_logs(sources, wanted.known)
+    reader = _Reader(wanted, note, model, _least_rows(files))
     failures = []
     for file in files:
         try:
@@ -108,8 +108,8 @@ class _LimitError(TableError):
 
 
 class _Reader:
-    def __init__(self, wanted: Wanted, note: Note, model: ModelColumns | None) -> None:
-        self.wanted, self.note, self.model = wanted, note, model
+    def __init__(self, wanted: Wanted, note: Note, model: ModelColumns | None, least_rows: int) -> None:
+        self.wanted, self.note, self.model, self.least_rows = wanted, note, model, least_rows
         self.columns: list[str] = []
         self.all_columns: list[str] = []
         self.target = ""  # the column's name, if the answers come from one
@@ -196,6 +196,8 @@ class _Reader:
         label: str,
     ) -> None:
         most = min(MAX_ROWS, MAX_VALUES // len(positions))
+        if self.least_rows > most:
+            raise _too_long(table.name)
         read: dict[str, tuple[str, float]] = {}  # each different target cell, as a label and as a quantity
         for row in rows:
             values, problem = table.readings(row, positions)
@@ -301,9 +303,7 @@ class _Reader:
         if not kept:
             raise TableError(f"{name}: no column of numbers that vary is left to learn from")
         for j in clocks:
-            self.note(
-                f"{name}: column {log.columns[j]!r} is left out as a clock or a counter; --keep learns from it"
-            )
+            self.note(f"{name}: column {log.columns[j]!r} is left out as a clock or a counter (see --keep)")
         log.columns, log.x = [log.columns[j] for j in kept], log.x[:, kept]
         log.codes = [(kept.index(j), value) for j, value in codes if j in kept]
 
@@ -311,16 +311,17 @@ class _Reader:
         if len(rows := np.flatnonzero(values == code)):
             values[rows] = nan
             self.note(
-                f"{name}: {code:.10g} in column {column!r} is taken for no reading, in {counted(len(rows), 'row')}"
+                f"{name}: {code:.10g} in column {column!r} is no reading, in {counted(len(rows), 'row')}"
             )
 
     def _report_bad_rows(self, log: Log, name: str) -> None:
         bad = np.flatnonzero(~log.good)
         if len(bad) > MOST_BAD * len(log.x):
-            first = self._problem(log, int(bad[0]))
-            hint = "; are its decimal commas unquoted?" * (
-                " cells, not " in first and len(bad) > len(log.x) / 2
-            )
+            first, gaps, hint = self._problem(log, int(bad[0])), np.isnan(log.x).sum(axis=0), ""
+            if " cells, not " in first and len(bad) > len(log.x) / 2:
+                hint = "; are its decimal commas unquoted?"
+            elif not self.model and gaps.max() - gaps.min() > len(bad) / 2:
+                hint = f"; to do without the worst column, give --ignore {log.columns[gaps.argmax()]!r}"
             raise TableError(f"{first}{hint} ({len(bad):,} of {len(log.x):,} rows are bad: too many to skip)")
         if len(log.x) - len(bad) < 2 and not self.model:
             raise TableError(f"{name}: it has one row; learning needs more")
@@ -339,7 +340,8 @@ class _Reader:
         if self.wanted.group and not self.groups[row]:
             return f"{path}: {place}, column {self.wanted.group!r}: the cell is empty"
         cell, kind = self.answers[row][:40], "a number" if log.labels is None else "a whole label"
-        return f"{path}: {place}, column {log.target!r}: {f'{cell!r} is not {kind}' if cell else 'the cell is empty'}"
+        cause = f"{cell!r} is not {kind}" if cell else "the cell is empty"
+        return f"{path}: {place}, column {log.target!r}: {cause}"
 
 
 def _damaged_labels(counts: Counter[str]) -> set[str]:
@@ -358,11 +360,11 @@ def _near_twins(labels: list[str]) -> Iterator[str]:
     spellings: dict[str, str] = {}
     for label in labels:
         if (first := spellings.setdefault(key(label).rstrip("."), label)) != label and len(label) > 1:
-            yield f"{first!r} and {label!r} are learnt as two classes; if they are one, spell them alike"
+            yield f"{first!r} and {label!r} count as two classes; if they are one, spell them alike"
 
 
 def _are_quantities(distinct: set[str], rows: int) -> bool:
-    """Whether a target with these different cells is a quantity. A few words among numbers are missing values."""
+    """Whether a target with these different cells is a quantity. A few words among numbers are gaps."""
     numbers = [cell for cell in distinct if is_number(cell)]
     if len(numbers) <= len(distinct) / 2 or any(re.match(r"0\d", cell) for cell in numbers):
         return False
@@ -370,8 +372,8 @@ def _are_quantities(distinct: set[str], rows: int) -> bool:
     return len(numbers) > min(MOST_NUMBERED_CLASSES, rows / 2) or (fractional and len(numbers) > 2)
 
 
-def _check_size(files: list[LogFile]) -> None:
-    """Refuse files that are far too long, by counting their lines, which is much faster than reading rows."""
+def _least_rows(files: list[LogFile]) -> int:
+    """Count lines, which is much faster than reading rows, so as to refuse too long a log at once."""
     paths = [file.path for file in files if os.path.isfile(file.path)]
     if sum(map(os.path.getsize, paths)) > MAX_BYTES:
         raise TableError(f"{paths[0]}: larger than the limit of {MAX_BYTES >> 30} GiB")
@@ -384,6 +386,7 @@ def _check_size(files: list[LogFile]) -> None:
                 lines += len((block + file.readline(MAX_LINE)).translate(None, b'\t;,| "\0\v\f').split())
                 if lines > MAX_ROWS:
                     raise _too_long(path)
+    return lines
 
 
 def _too_long(name: str) -> TableError:

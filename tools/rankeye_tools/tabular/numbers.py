@@ -8,6 +8,7 @@ from math import isfinite
 _SPELLINGS = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "'": " ", "’": " "})
 _SPELLINGS |= {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}  # full-width forms
 SURVEYED_CELLS = 2000
+DECISIVE_LEAD = 30  # in votes for one decimal mark, which ends the survey early
 _WORDS = {"true": "1", "false": "0"}
 _OTHER = {".": ",", ",": "."}
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # a thousand and more, or one and a bit
@@ -18,7 +19,9 @@ _WITH_MARK = {
     for mark, other in _OTHER.items()
 }
 # What programs print for a reading that they do not have: nothing, "nan", "ovf", "#N/A", "---" and the like.
-_NO_READING = re.compile(r"[-+]?(nan|inf(inity)?|ovf|n/?a|null|none|err(or)?)|#[\w/]+[!?]?|[-?*.]*", re.IGNORECASE)
+_NO_READING = re.compile(
+    r"[-+]?(nan|inf(inity)?|ovf|n/?a|null|none|err(or)?)|#[\w/]+[!?]?|[-?*.]*", re.IGNORECASE
+)
 
 
 class AmbiguousNumber(ValueError):
@@ -59,14 +62,14 @@ class Numbers:
     def __init__(self, stated: str | None, comma_is_usual: bool, whole_file: bool) -> None:
         self.stated, self.whole_file = stated, whole_file
         self.usual = {".", ","} if comma_is_usual else {"."}
-        self.surveyed = 0
+        self.surveyed, self.settled = 0, False
         self.votes: Counter[str] = Counter()
         self.plain_marks: Counter[tuple[int, str]] = Counter()  # by column: cells that show the decimal mark
         self.doubtful_marks: Counter[tuple[int, str]] = Counter()
 
     def survey(self, cells: Sequence[str], columns: Sequence[int]) -> None:
         """Count the marks in a row. Only a table's first rows with any mark are counted."""
-        if self.stated or self.surveyed >= SURVEYED_CELLS:
+        if self.stated or self.settled:
             return
         for column in columns:
             if column < len(cells) and ("." in (text := _tidy(cells[column])) or "," in text):
@@ -79,6 +82,8 @@ class Numbers:
         for (column, mark), count in self.plain_marks.items():
             other = column, _OTHER[mark]
             self.votes[mark] += count * (2 * count >= self.plain_marks[other] + self.doubtful_marks[other])
+        lead = abs(self.votes["."] - self.votes[","])
+        self.settled = self.surveyed >= SURVEYED_CELLS or lead >= DECISIVE_LEAD
 
     def plain(self, cells: list[str]) -> list[float] | None:
         """The usual row, quickly: None if some cell needs `read`."""

@@ -70,8 +70,20 @@ def _ratios(axes: Axes, known: Floats, unknown: Floats) -> None:
     bins = np.geomspace(LOWEST_RATIO, max(known.max(initial=0), unknown.max(initial=0), 2) * 1.1, 50)
     for name, ratios, colour in ("known", known, KNOWN_COLOUR), ("unknown", unknown, UNKNOWN_COLOUR):
         if len(ratios):
-            shares, label = np.full(len(ratios), 1 / len(ratios)), f"{name}: {np.mean(ratios >= 1):.1%} accepted"
-            axes.hist(np.maximum(ratios, LOWEST_RATIO), bins.tolist(), weights=shares, color=colour, alpha=0.6, label=label)
+            shares, label = (
+                np.full(len(ratios), 1 / len(ratios)),
+                f"{name}: {np.mean(ratios >= 1):.1%} accepted",
+            )
+            axes.hist(
+                np.maximum(ratios, LOWEST_RATIO),
+                bins.tolist(),
+                weights=shares,
+                color=colour,
+                alpha=0.6,
+                label=label,
+            )
     axes.axvline(1, color="black", label="margin")
-    axes.set(xscale="log", title="Scores", xlabel="the best class's output over its margin", ylabel="share of rows")
+    axes.set(
+        xscale="log", title="Scores", xlabel="the best class's output over its margin", ylabel="share of rows"
+    )
     axes.legend()

@@ -50,7 +50,7 @@ class StatePublisher:
         )
 
     def publish(self, event: dict[str, Any]) -> None:
-        """`event` is a line of `predict --events --json`. While rows cannot be answered, the device is offline."""
+        """`event` is a line of `predict --events --json`. While rows get no answer, the device is offline."""
         if "problem" not in event:
             known = event["answer"] is not None
             # Home Assistant takes the word "unknown" to mean that a sensor has no value.

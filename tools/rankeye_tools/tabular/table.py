@@ -27,8 +27,8 @@ LIBSVM_LABEL = "label"
 NOTHING: Iterator[str] = iter(())
 UNDECODED = "\ufffd"  # what a byte becomes if it is not text in the file's encoding
 ENCODING_REMEDY = 'save it as "CSV UTF-8", or name its encoding, as in --encoding cp1252'
-# A serial monitor puts the time before each line: "09:00:01.004 -> ", "[09:00:01] ", or bare before cells that
-# something other than a space separates.
+# A serial monitor puts the time before each line: "09:00:01.004 -> ", "[09:00:01] ", or bare before cells
+# that something other than a space separates.
 _TIME = r"(?:[\d./-]{5,10}[ T])?\d\d?:\d\d:\d\d(?:[.:]\d+)?"
 TIME_PREFIX = re.compile(rf"\[{_TIME}\] *|{_TIME} *-?> *|{_TIME}:? +(?=[^ ,;|\t]+[,;|\t])")
 
@@ -108,6 +108,12 @@ def numbered(n: int) -> str:
     return f"column{n}"
 
 
+def _are_units(cells: list[str], numeric: Sequence[int]) -> bool:
+    """Whether the row has no number, and has words where numbers belong. A unit may be "-", but not all."""
+    worded = any(not is_missing(cells[n]) for n in numeric if n < len(cells))
+    return len(cells) > 1 and worded and not any(map(is_number, cells))
+
+
 class Table:
     def __init__(
         self,
@@ -165,8 +171,8 @@ class Table:
         return [n for n, column in enumerate(self.columns) if column and n not in taken]
 
     def rows(self, numeric: Sequence[int]) -> Iterator[Row]:
-        """Every row, even one of empty cells. The `numeric` columns of the first ones settle the decimal mark."""
-        rows = self._sparse_rows() if self.sparse else self._delimited_rows()
+        """Every row, even one of empty cells. The first ones' `numeric` columns settle the decimal mark."""
+        rows = self._sparse_rows() if self.sparse else self._delimited_rows(numeric)
         ahead = list(islice(rows, LOOK_AHEAD if self.whole else 0))
         for row in ahead:
             self._numbers.survey(row.cells, numeric)
@@ -194,7 +200,9 @@ class Table:
 
     def only_lacks(self, row: Row, positions: Collection[int]) -> bool:
         """Whether each of these cells is a number or says that there is none, rather than being damaged."""
-        return not self.misshapen(row) and all(is_reading(row.cells[n]) or is_missing(row.cells[n]) for n in positions)
+        return not self.misshapen(row) and all(
+            is_reading(row.cells[n]) or is_missing(row.cells[n]) for n in positions
+        )
 
     def quantity(self, row: Row, position: int) -> float:
         """A cell that may be a label instead, as a number, or NaN."""
@@ -217,7 +225,7 @@ class Table:
             return f"row {row.line} ends early, with {len(cells)} of {width} cells"
         return f"row {row.line} has {len(trimmed(cells))} cells, not {width}"
 
-    def _delimited_rows(self) -> Iterator[Row]:
+    def _delimited_rows(self, numeric: Sequence[int]) -> Iterator[Row]:
         delimiter, header, width, start = self._layout
         lines, units_may_follow = self._lines, self.headed
         empty: list[Row] = []  # held back, as a spreadsheet may save any number of them below the data
@@ -239,7 +247,7 @@ class Table:
             # Files that were joined, and loggers that restarted, repeat the header and its units.
             if header and first == header[0] and cells[1:] == header[1:]:
                 units_may_follow = True
-            elif not comment and not (units_may_follow and len(cells) > 1 and not any(map(is_reading, cells))):
+            elif not comment and not (units_may_follow and _are_units(cells, numeric)):
                 if empty:
                     yield from (Row(row.line, [""] * len(self.columns)) for row in empty)
                     empty = []

@@ -1,4 +1,4 @@
-"""`fit` and `add` for tables: from logs, through a score on held-out examples, to a bundle."""
+"""`fit`, `add` and `remove` for tables: from logs, through a score on held-out examples, to a bundle."""
 
 import sys
 import warnings
@@ -19,6 +19,7 @@ from rankeye_models.novelty.estimator import LEAST_ROWS, NORMAL
 from rankeye_models.windows import Windows
 from rankeye_tools.tabular.answering import ModelColumns, TableModel
 from rankeye_tools.tabular.examples import Examples, pack_rows, unpack_rows
+from rankeye_tools.tabular.layout import key
 from rankeye_tools.tabular.learners import LEARNERS
 from rankeye_tools.tabular.learning import Recipe, tune, widen_error_bars
 from rankeye_tools.tabular.logs import FOLDER_TARGET, Log, Wanted, read_logs
@@ -75,7 +76,7 @@ class Training:
         splits, _ = self.examples.held_out()
         best = tune(self.recipe, self.examples.take(splits[-1][0]) if splits else self.examples, jobs)
         self.recipe = self.recipe.using(best)
-        say("Tuned: " + " ".join(f"--{key} {value:g}" for key, value in best.items()))
+        say("Tuned: " + " ".join(f"--{name} {value:g}" for name, value in best.items()))
 
     def run(self, path: str) -> None:
         """Score on held-out examples, then fit on all of them and write the bundle."""
@@ -220,15 +221,27 @@ def add_to_bundle(path: str, name: str, sources: Sequence[str], form: TableForma
             if training.recipe.learner == "one-class" and name in (NORMAL, *training.taught):
                 name = NORMAL
             elif training.recipe.learner == "one-class":
-                training.recipe, training.fields["target"] = (
-                    replace(training.recipe, learner="open-set"),
-                    FOLDER_TARGET,
-                )
-            _label_as(log, name, by_column=bool(target) and target in log.all_columns)
+                training.recipe = replace(training.recipe, learner="open-set")
+                training.fields["target"] = FOLDER_TARGET
+            _label_as(log, name, by_column=bool(target) and key(target) in map(key, log.all_columns))
         new = Examples.of(log, training.fields.get("windows"))
         kind = "more of" if not old.labelled or name in old.y else "the new class"
         say(f"Adding {counted(len(new.x), training.unit)} as {kind} {name!r}")
         training.examples = old.joined(new)
+        with blaming(path):
+            training.run(path)
+
+
+def remove_from_bundle(path: str, name: str) -> None:
+    """Fit the bundle again without the class `name`."""
+    with locked(path):
+        training = Training.resume(bundle.read(path))
+        examples = training.examples
+        if not (examples.labelled and (rows := examples.y == tidy(name)).any()):
+            raise ValueError(f"{path} has no class called {name!r}")
+        if rows.all():
+            raise ValueError(f"{name!r} is the only class of {path}")
+        training.examples = examples.take(~rows)
         with blaming(path):
             training.run(path)
 
