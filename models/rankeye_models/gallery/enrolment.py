@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from rankeye_models.gallery.gallery import Gallery, as_name
+from rankeye_models.gallery.gallery import Gallery
+from rankeye_models.gallery.names import as_name
 from rankeye_models.gallery.origins import Origin
 from rankeye_models.gallery.policy import Note, unheard
 from rankeye_models.objects.models import object_model

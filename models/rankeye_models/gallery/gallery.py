@@ -16,6 +16,7 @@ from rankeye_models.gallery.bundling import checked_rate, fitted_bundle, read_in
 from rankeye_models.gallery.faces import FacePolicy
 from rankeye_models.gallery.fitting import MachineSettings, Views
 from rankeye_models.gallery.individual import Individual
+from rankeye_models.gallery.names import as_name
 from rankeye_models.gallery.origins import Origin, read_origins
 from rankeye_models.gallery.policy import Enrolled, Frames, Note, Policy, unheard
 from rankeye_models.objects.policy import ObjectPolicy
@@ -228,10 +229,3 @@ class Gallery:
         if new != old and new in self.named and not replace:
             raise ValueError(f"{self.model.where}: it already has the name {new!r}; to join them, {INSIST}")
         self._put(new, self.named.pop(old))
-
-
-def as_name(text: str) -> str:
-    """`text` as a bundle keeps it. Raises ValueError if it cannot be a name."""
-    if not text.strip() or any("\ud800" <= letter <= "\udfff" for letter in text):
-        raise ValueError(f"{text!r} cannot be a name: it is blank, or not valid UTF-8")
-    return plain_name(text)

@@ -10,7 +10,8 @@ from rankeye import bundle
 from rankeye.bundle import BundleError
 from rankeye.files import check_replacing
 from rankeye_models.gallery.bundling import MAX_CLASSES
-from rankeye_models.gallery.gallery import Gallery, as_name
+from rankeye_models.gallery.gallery import Gallery
+from rankeye_models.gallery.names import as_name
 from rankeye_models.gallery.origins import read_origins
 from rankeye_models.gallery.policy import Enrolled
 from rankeye_models.gallery.tuning import tune

@@ -7,7 +7,6 @@ import unicodedata
 from collections.abc import Callable, Iterator
 
 from rankeye.bundle import FilePath
-from rankeye.sighting import plain_name
 from rankeye_sensor import SourceError
 
 # Left by Windows, macOS and network drives. Names that begin with a dot are passed over too.
@@ -19,15 +18,10 @@ def list_files(folder: FilePath) -> list[str]:
     return list(_walk(os.fspath(folder), frozenset()))
 
 
-def as_name(text: str) -> str:
-    """A folder's name as a bundle keeps it, so that one made on macOS names the same person as on Linux."""
-    if not text.strip() or any("\ud800" <= letter <= "\udfff" for letter in text):
-        raise SourceError(f"{text!r} cannot be a name: it is blank, or not valid UTF-8")
-    return plain_name(text)
-
-
 def list_people(photos: FilePath, report: Callable[[str], None] = lambda line: None) -> dict[str, list[str]]:
     """The files of each PHOTOS/<name>/ by name. `report` hears of those that are in nobody's folder."""
+    from rankeye_models.gallery.names import as_name  # only here, so that `run` starts sooner
+
     people: dict[str, list[str]] = {}
     loose = []
     for entry in _visible(photos):

@@ -21,7 +21,8 @@ from urllib.parse import unquote
 import msgpack
 
 from rankeye.files import delete_drafts, write_atomically
-from rankeye_tools.media.folders import CLUTTER, as_name, make_private_folder
+from rankeye_models.gallery.names import as_name
+from rankeye_tools.media.folders import CLUTTER, make_private_folder
 from rankeye_tools.terminal import printable
 from rankeye_tools.web import default_folder
 from rankeye_tools.web.visit_log import Edit, VisitLog
