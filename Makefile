@@ -66,7 +66,7 @@ bench: .venv/compiled .venv/extra-dev .venv/extra-bench
 papers: .venv/compiled
 	$(LAB) -m rankeye_lab.papers $(ARGS)
 
-face-model: .venv/compiled
+face-model: .venv/compiled .venv/extra-recipe
 	$(LAB) -m rankeye_lab.face_model $(ARGS)
 
 # Builds build/ARCH/wheelhouse, and checks under qemu-user that it answers as this computer does.

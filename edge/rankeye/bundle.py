@@ -36,6 +36,7 @@ NEWER_FIELDS: Final[list[tuple[str, int, list[Any]]]] = [
     ("aligner.sure", 3, [0]),
     ("stages.hidden", 3, [[]]),
     ("no_names", 3, []),
+    ("describer.layers", 3, []),
     ("empty.outlines", 3, [False]),
     ("objects.turns", 3, []),
 ]

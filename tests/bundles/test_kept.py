@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from rankeye import Machine, Recognizer
+from rankeye_tools.drawn import CAST, photos
 
 KEPT = Path(__file__).with_name("kept")
 RECOGNIZERS = sorted(path.stem for path in KEPT.glob("*.png"))
@@ -56,3 +57,14 @@ def test_a_changed_bundle_keeps_its_format(cli, tmp_path, kind, version):
     assert f"in format {version}," in cli("inspect", path)[1]
     assert cli("remove", path, Recognizer.load(path).names[0])[0] == 0
     assert json.loads(cli("inspect", path, "--json")[1])["format"] == version
+
+
+@pytest.mark.parametrize("kind", ["faces", "faces-2"])
+def test_an_older_face_model_takes_a_newcomer_and_is_pointed_out_once(cli, save, cast_bundle, tmp_path, kind):
+    path, folder = shutil.copy(KEPT / f"{kind}.rkb", tmp_path), tmp_path / "glasses"
+    save(folder, photos(CAST["glasses"], 3))
+    assert cli("add", path, "Zed", folder)[0] == 0
+    _, out, err = cli("run", path, folder)
+    assert out.count("Zed") == 3
+    assert err.count("training again") == cli("inspect", path)[2].count("training again") == 1
+    assert cli("run", cast_bundle, folder)[2] == cli("inspect", cast_bundle)[2] == ""

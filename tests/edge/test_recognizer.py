@@ -89,7 +89,10 @@ def test_description_against_floats():
     describer, projection = Describer(section(fields)), fields["projection"]
     pyramid, pose = pyramid_of(photos(CAST["beard"], 1)[0]), upright(160 * ONE, 110 * ONE, 80 * ONE)
     weights = np.frombuffer(projection["weights"], np.int8).reshape(projection["outputs"], -1)
-    expected = weights @ array_of(describer.features(pyramid, pose)).astype(float)
+    features = earlier = describer.features(pyramid, pose)
+    for layer in describer.layers:
+        features, earlier = layer.apply(features, earlier), features
+    expected = weights @ array_of(features).astype(float)
     expected += np.frombuffer(projection["biases"], "<i4")
     expected *= np.frombuffer(projection["multipliers"], "<i4")
     expected = np.clip(expected * fields["length"] / np.linalg.norm(expected), -127, 127)

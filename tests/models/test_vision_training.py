@@ -8,7 +8,6 @@ from rankeye.locate.finder import Finder
 from rankeye_models.vision.alignment import Start, fit_aligner
 from rankeye_models.vision.arrays import matrix_of, pose_of, pyramid_of, section, similarity
 from rankeye_models.vision.boosting import boost
-from rankeye_models.vision.projection import fit_projection
 from rankeye_models.vision.scenes import Scene, coordinates, misplaced
 from rankeye_models.vision.settings import Histograms, PatchLayout, WindowLayout
 
@@ -59,15 +58,3 @@ def test_an_aligner_corrects_a_rough_pose(scenes):
     poses = [aligner.refine(pyramid_of(start.picture), start.pose) for start in starts[:50]]
     errors = [misplaced(matrix_of(pose), start.truth)[0] for pose, start in zip(poses, starts, strict=False)]
     assert np.median(errors) < 0.015
-
-
-def test_a_projection_keeps_what_differs_between_individuals():
-    random = np.random.default_rng(3)
-    labels = np.repeat(np.arange(100), 5)
-    features = 128 + random.normal(0, [2, 30, 2, 2], (500, 4))
-    features[:, 2:] += random.normal(0, 15, (100, 2))[labels]
-    nuisance = np.diag([0, 0, 0, 1000.0])
-    fields = fit_projection(np.clip(features, 0, 255).astype(np.uint8), labels, nuisance, 1, 0.01)
-    weights = np.abs(np.frombuffer(fields["weights"], np.int8).astype(int))
-    assert weights[2] == 127
-    assert weights[[1, 3]].max() < 10

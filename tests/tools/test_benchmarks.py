@@ -10,13 +10,14 @@ import pytest
 from PIL import Image
 
 from rankeye_lab.benchmarks import __main__ as harness
-from rankeye_lab.benchmarks import accuracy, scaling, sensors, service, streams, timing, web
+from rankeye_lab.benchmarks import scaling, sensors, service, strangers, streams, timing, web
 from rankeye_lab.benchmarks.accuracy import judge_shot, try_gallery
 from rankeye_lab.benchmarks.bench import SYSTEMS
 from rankeye_lab.benchmarks.datasets import FaceSet, Shot
 from rankeye_lab.benchmarks.sections import publish
 from rankeye_lab.benchmarks.tables import Table, write_section
-from rankeye_tools.drawn import CAST, STRANGER, Face, Looks, Pose, room, scene
+from rankeye_lab.face_model.photos import Photo
+from rankeye_tools.drawn import CAST, STRANGER, Face, Looks, Pose, photos, room, scene
 from rankeye_tools.evaluation.trials import Trial, named_at
 
 
@@ -87,6 +88,8 @@ def test_each_section_has_a_process_and_a_failure_stops_no_other(tmp_path, capfd
 
 def test_every_section_on_faces_runs_on_drawn_data(tmp_path, capsys, monkeypatch):
     rows = [["file", "person", "role", *"xywh", "sitting"]]
+    labels = {"race": "Drawn", "gender": "Any", "age": "30-39"}
+    drawn_group = [Photo(name, photos(looks, 1)[0], None, labels) for name, looks in CAST.items()]
     for name, looks in {**CAST, "plain": Looks(), "stranger": STRANGER}.items():
         for role, x in [("enrol", 150), ("probe", 170)][name == "stranger" :]:
             path = tmp_path / "bioid" / role / name / "1.png"
@@ -95,13 +98,16 @@ def test_every_section_on_faces_runs_on_drawn_data(tmp_path, capsys, monkeypatch
             rows.append([f"{role}/{name}/1.png", name, role, x - 35, 60, 70, 100, 1])
     with open(tmp_path / "bioid" / "frames.csv", "w", newline="") as file:
         csv.writer(file).writerows(rows)
-    (tmp_path / "orl").symlink_to("bioid")
+    for name in "orl", "fei", "cfp", "pointing":
+        (tmp_path / name).symlink_to("bioid")
     (tmp_path / "backgrounds" / "test").mkdir(parents=True)
     Image.fromarray(scene(room(), [])).save(tmp_path / "backgrounds" / "test" / "1.png")
     (tmp_path / "video").mkdir()
     (tmp_path / "video" / "david").symlink_to(tmp_path / "bioid" / "probe")
-    monkeypatch.setattr(accuracy, "GALLERIES", 2)
-    monkeypatch.setattr(accuracy, "SIZES", (1, 4))
+    monkeypatch.setattr(strangers, "GALLERIES", 1)
+    monkeypatch.setattr(strangers, "photos", lambda *_: drawn_group)
+    (tmp_path / "signers").symlink_to(tmp_path / "bioid" / "probe")
+    monkeypatch.setattr(strangers, "SIZES", (1, 4))
     (tmp_path / "lfw").symlink_to(tmp_path / "bioid" / "enrol")
     (tmp_path / "budgets.toml").write_text('total = "100s"')
     monkeypatch.setattr(scaling, "BUDGETS", tmp_path / "budgets.toml")

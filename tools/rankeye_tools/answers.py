@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rankeye import Recognizer, Sighting
 from rankeye_sensor import Frame
 from rankeye_tools.service.visits import Event
-from rankeye_tools.terminal import printable
+from rankeye_tools.terminal import complain, printable
 
 Fields = dict[str, object]
 
@@ -26,6 +26,12 @@ def as_fields(number: int, frame: Frame, sightings: Sequence[Sighting]) -> Field
 def absence(model: Recognizer) -> str:
     """The word for an empty view."""
     return "nobody" if model.kind == "faces" else "nothing"
+
+
+def advise_retraining(path: str, model: Recognizer) -> None:
+    """Say so if the bundle is from before the describer had layers."""
+    if model.kind == "faces" and not model.extractor.describer.layers:
+        complain(f"{path}: its face model is an older one; training again from the photos would do better")
 
 
 def as_text(number: int, frame: Frame, sightings: Sequence[Sighting], absent: str) -> str:

@@ -1,6 +1,6 @@
 """From an aligned object to the vector that the kernel machine judges.
 
-The histograms of its patches, through a learnt projection if there is one, are brought to one length.
+The histograms of its patches, through any hidden layers and any learnt projection, are brought to one length.
 A Gaussian kernel on these vectors is the learnt recognition kernel that thesis 9.9 asks for.
 """
 
@@ -10,6 +10,7 @@ from librt.vecs import extend, vec
 from mypy_extensions import i16, i64, u8
 
 from rankeye.bundle import Section
+from rankeye.describe.layers import Convolution, read_layers
 from rankeye.describe.linear import MAX_INPUTS, Linear
 from rankeye.describe.patch import Patch
 from rankeye.image.plane import Pyramid
@@ -27,11 +28,19 @@ class Describer:
         self.inputs: i64 = sum([patch.size for patch in self.patches])
         section.require(0 < self.inputs <= MAX_INPUTS, f"the patches must give 1 to {MAX_INPUTS} features")
         self.dimensions: i64 = self.inputs
+        self.layers: list[Convolution] = []
+        if section.has("layers"):
+            patch = self.patches[0]
+            whole = len(self.patches) == 1 and not patch.folded
+            section.require(whole, "layers take one patch, which is not folded")
+            self.layers = read_layers(section, patch.columns, patch.rows, 8 * patch.binning.bins)
+            self.dimensions = self.layers[-1].size if self.layers else self.inputs
         self.projection: Linear | None = None
         if section.has("projection"):
             projection = section.child("projection")
-            self.dimensions = projection.integer("outputs", 1, MAX_DIMENSIONS)
-            self.projection = Linear(projection, self.inputs, self.dimensions)
+            outputs: i64 = projection.integer("outputs", 1, MAX_DIMENSIONS)
+            self.projection = Linear(projection, self.dimensions, outputs)
+            self.dimensions = outputs
         self.length: i64 = section.integer("length", 1, 1 << 15)
 
     def features(self, pyramid: Pyramid, pose: Pose) -> vec[u8]:
@@ -48,7 +57,9 @@ class Describer:
         return features
 
     def describe(self, pyramid: Pyramid, pose: Pose) -> vec[i16]:
-        features = self.features(pyramid, pose)
+        features = earlier = self.features(pyramid, pose)
+        for layer in self.layers:
+            features, earlier = layer.apply(features, earlier), features
         projection = self.projection
         if projection is None:
             return with_length(vec[i64]([i64(value) for value in features]), self.length)

@@ -27,13 +27,11 @@ class Linear:
                 self.pairs, _paired(weights[high : high + inputs], weights[low : low + inputs])
             )
         self.biases = section.i32s("biases", outputs)
-        self.multipliers = section.i32s("multipliers", outputs)
-        for multiplier in self.multipliers:
-            section.require(0 <= multiplier <= 1 << 30, "a multiplier is outside 0 to 2^30")
+        self.multipliers = read_multipliers(section, outputs)
 
     def apply(self, features: vec[u8]) -> vec[i64]:
         pairs, wide = self.pairs, vec[i16]([0] * len(features))
-        total = _widen(features, wide)
+        total = widen(features, wide)
         sums = vec[i64]([0] * (2 * len(pairs)))
         gap = len(pairs) >> 2
         for a in range(gap):
@@ -45,6 +43,14 @@ class Linear:
                 dot = i64(i32(dot - (sums[row - 1] << 8) - (i64(total) << 7)))
             outputs[row] = ((dot + i64(self.biases[row])) * i64(self.multipliers[row])) >> 24
         return outputs
+
+
+def read_multipliers(section: Section, outputs: i64) -> vec[i32]:
+    """Each output's Q24 scale, small enough that its product with a biased sum fits 63 bits."""
+    multipliers = section.i32s("multipliers", outputs)
+    for multiplier in multipliers:
+        section.require(0 <= multiplier <= 1 << 30, "a multiplier is outside 0 to 2^30")
+    return multipliers
 
 
 def _paired(high: vec[i8], low: vec[i8]) -> vec[i16]:
@@ -59,7 +65,7 @@ def _paired(high: vec[i8], low: vec[i8]) -> vec[i16]:
     return out
 
 
-def _widen(values: vec[u8], out: vec[i16]) -> u32:
+def widen(values: vec[u8], out: vec[i16]) -> u32:
     """Copy the values, and give their sum."""
     n = u64(len(out))
     if u64(len(values)) != n:

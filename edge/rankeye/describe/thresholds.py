@@ -25,7 +25,7 @@ DEFAULTS: Final = {
     "same_view": 0.93,  # noise alone leaves a view at about 0.95 of itself
     "far_view": 0.7,  # below this, a view is new enough to keep however soon it comes
     # Cosines, for reviewing the photos to enrol.
-    "unrelated": 0.15,  # one photo in a hundred is below this to the mean of the person's others
+    "one_sitting": 0.8,  # views that are typically above this to each other share one light and pose
     "alike": 0.22,  # from here, a face may be the one in another photo
     "same_camera": 0.4,  # one stranger in a hundred reaches this by sharing the light and the lens
     "related": 0.45,  # from here, two faces are taken for one person

@@ -46,7 +46,7 @@ def fitted_bundle(
         "variance": float(settings.variance),
     }
     fitted = policy.fit([one.views for one in everyone], rate, settings) if names else None
-    fields |= _machine(fitted) if fitted else {"no_names": True}
+    fields |= machine_fields(fitted) if fitted else {"no_names": True}
     data = bundle.encode({key: fields[key] for key in sorted(fields, key=str)})
     recognizer = Recognizer(bundle.decode(data, "the new bundle"))
     if fitted:
@@ -95,7 +95,8 @@ def _searches(everyone: Sequence[Individual]) -> Fields:
     return {"searches": searches} if searches else {}
 
 
-def _machine(fitted: Fitted) -> Fields:
+def machine_fields(fitted: Fitted) -> Fields:
+    """The fields from which the runtime's `Classifier` scores a vector."""
     fit, margins = fitted.fit, fitted.margins
     machine = open_set_section(
         fit.vectors, fit.labels, fit.multipliers, fit.kernel.gamma, COUPLING, margins + fit.unrelated

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from rankeye.bundle import Section
 from rankeye_models.gallery import review
 from rankeye_models.gallery.fitting import MachineSettings, Views
-from rankeye_models.gallery.margins import Margins
+from rankeye_models.gallery.margins import read_margins
 from rankeye_models.gallery.policy import Enrolled, Fitted, Frames, Note, Policy
 from rankeye_models.gallery.subjects import Enroller
 from rankeye_models.gallery.whitening import WhitenedFit, metric_fields
@@ -18,7 +18,7 @@ class FacePolicy(Policy):
         super().__init__(model)
         self.dimensions, self.length = int(self.extractor.dimensions), int(self.extractor.describer.length)
         self.thresholds = self.extractor.thresholds
-        self.margins = Margins.read(model.child("margins"), self.dimensions)
+        self.margins = read_margins(model.child("margins"), self.dimensions)
         self.enroller = Enroller(model)
 
     def learn(self, frames: Frames, known: Views | None, note: Note) -> Enrolled:
@@ -27,7 +27,7 @@ class FacePolicy(Policy):
     def fit(self, classes: list[Views], false_accepts: float, settings: MachineSettings) -> Fitted:
         fit = WhitenedFit(classes, self.length, settings)
         sections = {"whitening": metric_fields(fit.matrix, self.length)}
-        return Fitted(fit, self.margins.of(fit, false_accepts), classes, sections)
+        return Fitted(fit, self.margins.of(fit, classes, false_accepts), classes, sections)
 
     def review(
         self, found: Mapping[str, Enrolled], known: Mapping[str, Views], note: Note
@@ -41,6 +41,9 @@ class FacePolicy(Policy):
         for pair in review.confusable(known, self.thresholds):
             if found.keys() & pair:
                 yield " and ".join(pair), "they cannot be told apart; if they are the same, use one name"
+
+    def too_alike(self, views: Views) -> bool:
+        return review.too_alike(views, self.thresholds)
 
     def twin(self, views: Views, known: Mapping[str, Views]) -> str | None:
         return review.twin_of(views, known, self.thresholds)

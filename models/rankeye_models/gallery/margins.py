@@ -1,91 +1,113 @@
-"""Margins that name a chosen share of strangers' frames, and their calibration.
+"""Margins that name at most a chosen share of strangers' frames.
 
-A class accepts an output that is both a share of its own views' output, which holds off strangers at the
-same camera, and so many deviations above the output for strangers at large.
+A margin that is right for the average stranger fails in a family, whose visitors are of its own age and
+origin. Some faces are also more common than others. So the face model carries a cohort, the vectors of many
+people of every kind, and each person's margin starts from the outputs of those in it who are most like them.
+rankeye_lab's calibration finds how far above them it must lie.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from rankeye.bundle import Section
-from rankeye_models.gallery.fitting import MachineSettings, Views
+from rankeye_models.gallery.fitting import MachineSettings, Views, directions
 from rankeye_models.gallery.whitening import WhitenedFit
+from rankeye_models.kernels import bands
 from rankeye_models.vision.arrays import Fields, Floats
 
-SIZES = (1, 2, 4, 8, 16, 32)  # of the galleries tried
-RATES = (0.1, 0.03, 0.01, 0.003)
-CAUTION = 2  # the rate aimed at is this much lower than the one promised, as few strangers vary a lot
-
-CALIBRATED = MachineSettings()
-
-People = Sequence[Views]
-Unit = Callable[[WhitenedFit], Floats]  # for each class, what its outputs are divided by
+LEAST = 1e-3  # a margin is positive, even that of two names with the same views
+LOOK_ALIKES = 10  # of the cohort, for each person
+TRUST = 0.7  # the share of their likeness that counts; the rest is luck, which other strangers will not have
+MAX_COHORT = 1 << 13
+COEFFICIENTS = 7
 
 
-def _terms(classes: float, rate: float) -> Floats:
-    """A factor is linear in these. A class alone has no others to cancel what they all share."""
-    return np.array([1, classes == 1, np.log(classes), -np.log(rate)])
+class Yardstick(NamedTuple):
+    """For each class, what its outputs are measured by. `origin` and `unit` are in cosines."""
+
+    origin: Floats
+    unit: Floats  # the deviation over the cohort
+    variety: Floats  # of its own views: 0 if they are all the same, and about 0.3 for photos from the web
+
+    @staticmethod
+    def of(fit: WhitenedFit, classes: Sequence[Views], cohort: Views) -> "Yardstick":
+        parts = [cosines(fit, fit.outputs(cohort[part])) for part in bands(len(cohort), len(fit.vectors))]
+        likeness = np.concatenate(parts)
+        nearest = np.partition(likeness, -LOOK_ALIKES, axis=0)[-LOOK_ALIKES:].mean(axis=0)
+        variety = 1 - np.linalg.norm([directions(views).mean(axis=0) for views in classes], axis=1)
+        return Yardstick(TRUST * nearest, np.maximum(likeness.std(axis=0), 1e-6), variety)
 
 
-class Margins(NamedTuple):
+def cosines(fit: WhitenedFit, outputs: Floats) -> Floats:
+    """The cosines to a single view that would give these outputs. In these terms, σ² hardly matters."""
+    variance = fit.settings.variance
+    return np.asarray(np.sign(outputs) * variance * np.log1p(np.abs(outputs) * np.exp(1 / variance)))
+
+
+def terms(classes: int, rate: float) -> Floats:
+    """A margin is linear in these. Each class has its share of the rate; few others cancel little."""
+    return np.outer([1, -NormalDist().inv_cdf(rate / classes)], [1, classes == 1, 1 / classes]).ravel()
+
+
+class CohortMargins(NamedTuple):
+    cohort: Views
+    # A margin's height in a `Yardstick`'s units: the weights of `terms`, and then that of `variety`.
+    # Averaging varied views brings out what a look-alike shares too, so more photos need a higher margin.
+    coefficients: Floats
+
+    @staticmethod
+    def read(section: Section, dimensions: int) -> "CohortMargins":
+        count = section.integer("count", LOOK_ALIKES, MAX_COHORT)
+        cohort = np.array(section.numbers("cohort", "b", count * dimensions), np.int8).reshape(count, -1)
+        return CohortMargins(cohort, _finite(section, "coefficients", COEFFICIENTS))
+
+    def fields(self) -> Fields:
+        coefficients = self.coefficients.astype("<f4").tobytes()
+        return {"count": len(self.cohort), "cohort": self.cohort.tobytes(), "coefficients": coefficients}
+
+    def of(self, fit: WhitenedFit, classes: Sequence[Views], rate: float) -> Floats:
+        """Each class's margin, counted as `fit` counts its outputs."""
+        origin, unit, variety = Yardstick.of(fit, classes, self.cohort)
+        height = self.coefficients[:-1] @ terms(len(classes), rate) + self.coefficients[-1] * variety
+        cosine, variance = np.minimum(origin + height * unit, 1), fit.settings.variance
+        return np.asarray(np.maximum(np.expm1(cosine / variance) * np.exp(-1 / variance), LEAST))
+
+
+class ShareMargins(NamedTuple):
+    """The margins of bundles of formats 1 and 2, which carry no cohort.
+
+    A class accepts an output that is both a share of its own views' output, and so many deviations above the
+    output for strangers at large.
+    """
+
     variances: Floats  # of strangers' components
-    share: Floats  # the coefficients of `_terms`
+    share: Floats  # this and `deviations` weigh the terms in `of`
     deviations: Floats
 
     @staticmethod
-    def read(section: Section, dimensions: int) -> "Margins":
-        counts = zip(Margins._fields, (dimensions, 4, 4), strict=True)
-        margins = Margins(*(np.array(section.numbers(key, "f", count), float) for key, count in counts))
-        sound = all(np.isfinite(part).all() for part in margins) and bool(np.all(margins.variances > 0))
-        section.require(sound, "the calibration must be finite, with positive variances")
-        return margins
+    def read(section: Section, dimensions: int) -> "ShareMargins":
+        variances = _finite(section, "variances", dimensions)
+        section.require(bool(np.all(variances > 0)), "variances must be positive")
+        return ShareMargins(variances, _finite(section, "share", 4), _finite(section, "deviations", 4))
 
-    def fields(self) -> Fields:
-        return {key: part.astype("<f4").tobytes() for key, part in self._asdict().items()}
-
-    def of(self, fit: WhitenedFit, rate: float) -> Floats:
-        """Each class's margin, counted as `fit` counts its outputs. It is positive."""
-        terms = _terms(len(fit.own), rate / CAUTION)
+    def of(self, fit: WhitenedFit, classes: Sequence[Views], rate: float) -> Floats:
+        given = np.array([1, len(classes) == 1, np.log(len(classes)), -np.log(rate / 2)])
         # The share was calibrated at the default σ². At another, it is that of the same cosine.
-        cosine = CALIBRATED.variance * np.log1p(
-            max(self.share @ terms, 0) * np.expm1(1 / CALIBRATED.variance)
-        )
-        share = np.expm1(cosine / fit.settings.variance) / np.expm1(1 / fit.settings.variance)
-        margins = np.maximum(share * fit.own, self.deviations @ terms * fit.spreads(self.variances))
-        return np.asarray(np.maximum(margins, 1e-3))
+        calibrated, variance = MachineSettings().variance, fit.settings.variance
+        cosine = calibrated * np.log1p(max(self.share @ given, 0) * np.expm1(1 / calibrated))
+        share = np.expm1(cosine / variance) / np.expm1(1 / variance)
+        margins = np.maximum(share * fit.own, self.deviations @ given * fit.spreads(self.variances))
+        return np.asarray(np.maximum(margins, LEAST))
 
 
-def calibrate(at_one_camera: Sequence[People], at_large: People, length: int, random: Generator) -> Margins:
-    """Margins from sets of individuals of whom the describer has learnt nothing."""
-    variances = np.mean(np.concatenate(at_large).astype(float) ** 2, axis=0)
-    trials = [(people, views) for people in at_one_camera for views in (1, 10)]
-    share = _factor(trials, lambda fit: fit.own, length, random)
-    trials = [(at_large, views) for views in (1, 5, 20)]
-    return Margins(variances, share, _factor(trials, lambda fit: fit.spreads(variances), length, random))
+def read_margins(section: Section, dimensions: int) -> CohortMargins | ShareMargins:
+    return (CohortMargins if section.has("cohort") else ShareMargins).read(section, dimensions)
 
 
-def _factor(trials: Sequence[tuple[People, int]], unit: Unit, length: int, random: Generator) -> Floats:
-    """The coefficients that follow the worst trial at each size and rate."""
-    worst = []
-    for size in SIZES:
-        outputs = [_strangers(*trial, size, unit, length, random) for trial in trials]
-        worst.append(np.max([np.quantile(highest, 1 - np.array(RATES)) for highest in outputs], axis=0))
-    terms = [_terms(size, rate) for size in SIZES for rate in RATES]
-    return np.asarray(np.linalg.lstsq(terms, np.concatenate(worst), rcond=None)[0])
-
-
-def _strangers(people: People, views: int, size: int, unit: Unit, length: int, random: Generator) -> Floats:
-    """Strangers' highest outputs, in that unit, over random galleries of that size."""
-    counts = np.array([len(person) for person in people])
-    eligible = np.flatnonzero(counts >= min(views, np.sort(counts)[-size - 1]))
-    probes = np.concatenate([person[:10] for person in people])
-    owners = np.repeat(np.arange(len(people)), np.minimum(counts, 10))
-    highest = []
-    for _ in range(max(300 // size, 30)):
-        chosen = random.choice(eligible, size, replace=False)
-        fit = WhitenedFit([random.permutation(people[index])[:views] for index in chosen], length, CALIBRATED)
-        highest.append((fit.outputs(probes[~np.isin(owners, chosen)]) / unit(fit)).max(axis=1))
-    return np.concatenate(highest)
+def _finite(section: Section, key: str, count: int) -> Floats:
+    numbers = np.array(section.numbers(key, "f", count), float)
+    section.require(bool(np.isfinite(numbers).all()), f"{key} must be finite")
+    return numbers

@@ -78,6 +78,10 @@ class Policy(ABC):
     def doubts(self, found: Mapping[str, Enrolled], known: Mapping[str, Views]) -> Iterator[tuple[str, str]]:
         """Notes on what looks wrong with a gallery that has just taken in what was found."""
 
+    def too_alike(self, views: Views) -> bool:
+        """Whether these views are too few or too alike for the individual to be known elsewhere."""
+        return False
+
     def twin(self, views: Views, known: Mapping[str, Views]) -> str | None:
         """The name, if any, from which these views cannot be told apart."""
         return None

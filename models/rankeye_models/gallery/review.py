@@ -16,7 +16,8 @@ from rankeye_models.vision.arrays import Floats
 
 # The cosines that these rules use depend on the describer, and come with it as `limits`.
 MAJORITY = 2  # a face that is so many times as frequent in a clip as any other is its subject
-OUTLIER = 0.55  # a file is unlike the rest below this share of their likeness to each other
+WITNESSES = 200  # in a larger folder, about so many files stand for the rest
+FEWEST = 3  # views
 
 
 def without_passers_by(found: Enrolled, known: Views, note: Note, limits: Thresholds) -> Enrolled:
@@ -65,65 +66,51 @@ def _subject(faces: Floats, elsewhere: Floats | None, limits: Thresholds) -> NDA
 def without_misfiled(
     found: Mapping[str, Enrolled], known: Mapping[str, Views], note: Note, limits: Thresholds
 ) -> dict[str, Enrolled]:
-    """What was found, less each file that is clearly of someone else. `known` is the gallery so far.
+    """What was found, less the misfiled files. `known` is the gallery so far.
 
-    Someone new always keeps a view.
+    A file is misfiled if it is less than half as like its folder as the folder's typical file is, or as it is
+    itself like another name. Likeness to a folder is a median, so a few photos of one stranger cannot vouch
+    for each other. It is relative, so it suits both the frames of one sitting and photos from many years.
     """
     if not found:
         return {}
-    totals = {name: views.sum(axis=0) for name, views in known.items()}
-    totals |= {name: totals.get(name, 0) + one.views.sum(axis=0) for name, one in found.items()}
-    names, centres = list(totals), directions(np.array(list(totals.values())))
+    everyone = dict(known) | {name: one.views for name, one in found.items() if name not in known}
+    names, centres = list(everyone), _centres(everyone.values())
     sound = {}
     for name, enrolled in found.items():
         files, file_of, each = enrolled.by_file()
-        fresh = {view.tobytes() for view in enrolled.views}
-        earlier = [view for view in known.get(name, ()) if view.tobytes() not in fresh]
-        peers = np.concatenate([each, directions(np.array(earlier).reshape(-1, each.shape[1]))])
-        rivals = each @ centres.T
-        rivals[:, names.index(name)] = -1
-        kept, rival = np.ones(len(peers), bool), rivals.max(axis=1)
-        own = _to_the_rest(peers)
-        # The worst first, so that a sound file is not judged by a misfiled one.
-        for place in np.argsort(own[: len(files)] - rival):
-            if kept.sum() < 2 or own[place] >= max(rival[place], limits["same_camera"]):
-                continue
-            rest = peers[kept & (np.arange(len(peers)) != place)]
-            # A stranger at the same camera is about as like the other names as this one. And a file that is
-            # added on its own is often the very view that the gallery did not know.
-            leads = len(names) > 1 and own[place] >= max(rival[place], 0) + limits["lead"]
-            doubt, clear = _unlike(each[place], rest, name, limits, trusted=leads or len(files) == 1)
-            if rival[place] > max(own[place], limits["related"]):
-                doubt = f"it looks more like {names[rivals[place].argmax()]} than like {name}"
-                clear = clear or rival[place] > own[place] + 2 * limits["lead"]
-            if doubt:
-                note(files[place], f"{'not used' if clear else 'may be misfiled'}: {doubt}")
-            if clear:
-                kept[place] = False
-                own[kept] = _to_the_rest(peers[kept])
-        sound[name] = enrolled.only(kept[file_of])
+        misfiled = np.zeros(len(files), bool)
+        if len(files) > 1:
+            own, rivals = _to_the_rest(each), each @ centres.T
+            rivals[:, names.index(name)] = -1
+            typical, rival = np.median(own), rivals.max(axis=1)
+            # Chance likeness sets no standard: where nobody is like anybody, nobody is accused.
+            standard = np.maximum(typical * (typical > limits["alike"]), rival * (rival > limits["twins"]))
+            misfiled = (standard > 0) & (own < standard / 2)
+            misfiled &= not misfiled.all()
+            for place in np.flatnonzero(misfiled):
+                other = names[rivals[place].argmax()]
+                doubt = (
+                    f"more like {other} than like {name}"
+                    if rival[place] > limits["related"]
+                    else f"unlike the other views of {name}"
+                )
+                note(files[place], f"not used: it looks {doubt}; if it is right, give it to rankeye add")
+        sound[name] = enrolled.only(~misfiled[file_of])
     return sound
 
 
 def _to_the_rest(faces: Floats) -> Floats:
-    """Each face's likeness to the mean of the others."""
-    return np.asarray(np.einsum("ij,ij->i", faces, directions(faces.sum(axis=0) - faces)))
+    """Each face's median cosine to the others: of two middle ones, the higher."""
+    others = np.arange(0, len(faces), len(faces) // WITNESSES + 1)
+    likeness = faces @ faces[others].T
+    likeness[others, np.arange(len(others))] = np.nan
+    return np.asarray(np.nanquantile(likeness, 0.5, axis=1, method="higher"))
 
 
-def _unlike(face: Floats, rest: Floats, name: str, limits: Thresholds, trusted: bool) -> tuple[str, bool]:
-    """What is wrong with a file beside the rest, if anything, and whether to leave it out."""
-    likeness, witnessed = face @ directions(rest.sum(axis=0)), len(rest) > 1
-    usual = np.median(_to_the_rest(rest)) if witnessed else limits["related"]
-    if likeness >= np.clip(OUTLIER * usual, limits["unrelated"], limits["same_camera"]):
-        return "", False
-    doubt = f"it does not look like the other views of {name}"
-    if (rest @ face).max() >= limits["related"]:  # it may be of another sitting
-        return doubt if likeness < limits["unrelated"] else "", False
-    if witnessed and likeness < limits["unrelated"]:
-        return f"{doubt}; if it is right, give another like it too", True
-    if witnessed and not trusted:
-        return f"{doubt}; if it is right, give it to rankeye add on its own", True
-    return doubt, False
+def too_alike(views: Views, limits: Thresholds) -> bool:
+    """Whether these views show too little of how a face changes: two of them are mostly the same view."""
+    return len(views) < FEWEST or bool(np.median(_to_the_rest(directions(views))) > limits["one_sitting"])
 
 
 def mismatch(name: str, found: Enrolled, known: Mapping[str, Views], limits: Thresholds) -> str | None:

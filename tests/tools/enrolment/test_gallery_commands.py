@@ -4,25 +4,18 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from rankeye import Recognizer, bundle
-from rankeye.describe.thresholds import Thresholds
 from rankeye_models import Gallery, Origin
 from rankeye_models.faces import face_model
 from rankeye_models.gallery.fitting import directions
 from rankeye_models.gallery.individual import MAX_VIEWS, Individual, covering
-from rankeye_models.gallery.policy import Enrolled
-from rankeye_models.gallery.review import without_misfiled
-from rankeye_models.gallery.subjects import Enroller
 from rankeye_models.gallery.whitening import metric_fields
 from rankeye_tools.drawn import CAST, STRANGER, photos, room, scene
 
-LINEAR = Thresholds(bundle.Section({}, "the defaults"))
 ODD = "<script>&\x1b"
 
 
@@ -107,7 +100,7 @@ def test_a_misfiled_photo_and_a_doubled_person_are_pointed_out(cli, train, drawn
     assert train.err == ""
     before = path.read_bytes()
     status, _, err = cli("add", path, "beard", drawn / "fringe" / "0.png")
-    assert "0.png: not used: it looks more like fringe" in err
+    assert "0.png: it looks like fringe, not beard" in err
     assert (status, path.read_bytes()) == (1, before)
     err = cli("add", path, "specs", drawn / "glasses", "--replace")[2]
     assert "glasses and specs: they cannot be told apart" in err
@@ -118,49 +111,6 @@ def test_a_misfiled_photo_leaves_no_trace(train, drawn, tmp_path):
     shutil.copy(drawn / "fringe" / "1.png", tmp_path / "beard-fringe" / "beard" / "odd.png")
     assert train(["beard", "fringe"]).read_bytes() == clean
     assert re.fullmatch(r".*odd.png: not used: it .*\n", train.err)
-
-
-@pytest.mark.parametrize(
-    ("odd", "kept", "said"),
-    [
-        ([[0, 100]], 6, "not used"),
-        ([[30, 100]], 6, "not used"),  # as like them as a stranger at the same camera often is
-        ([[50, 100]], 7, ""),
-        ([[0, 100], [1, 100]], 8, ""),
-    ],
-)
-def test_a_lone_photo_like_no_other_is_left_out(odd, kept, said):
-    views, notes = np.array([[100, n] for n in range(6)] + odd, np.int8), []
-    found = {"Ann": Enrolled(views, list(map(str, range(len(views)))))}
-    assert len(without_misfiled(found, {}, lambda _, note: notes.append(note), LINEAR)["Ann"].views) == kept
-    assert "".join(notes).partition(":")[0] == said
-
-
-def test_a_photo_that_is_added_on_its_own_is_trusted_further():
-    known, notes = {"Ann": np.array([[100, n] for n in range(6)], np.int8)}, []
-    found = {"Ann": Enrolled(np.array([[30, 100]], np.int8), ["dusk.jpg"])}
-    assert len(without_misfiled(found, known, lambda _, note: notes.append(note), LINEAR)["Ann"].views) == 1
-    assert notes[0].startswith("may be misfiled")
-
-
-@pytest.mark.parametrize(("odd", "kept"), [([30, 0, 0, 100], 7), ([30, 0, 27, 100], 6)])
-def test_an_odd_photo_is_kept_only_if_it_is_less_like_the_other_names(odd, kept):
-    views = {"Ann": [[100, n, 0, 0] for n in range(6)] + [odd], "Bo": [[0, 0, 100, 0]]}
-    found = {name: Enrolled(np.int8(rows), list(map(str, rows))) for name, rows in views.items()}
-    notes = []
-    assert len(without_misfiled(found, {}, lambda file, _: notes.append(file), LINEAR)["Ann"].views) == kept
-    assert notes == [str(odd)]
-
-
-def test_strangers_at_the_same_camera_are_left_out(shared):
-    enroller, kept = Enroller(face_model()), []
-    folders = sorted(path for path in (shared / "faces94").iterdir() if path.is_dir())[:41]
-    people = [[np.asarray(Image.open(path)) for path in sorted(each.iterdir())[:4]] for each in folders]
-    for own, (stranger, *_) in pairwise(people):
-        samples = [enroller.look(str(n), frame) for n, frame in enumerate([stranger, *own])]
-        found = {"Ann": enroller.choose(samples, print)}
-        kept += without_misfiled(found, {}, print, enroller.extractor.thresholds)["Ann"].origins
-    assert kept.count("0") <= 2 and len(kept) >= 0.97 * 4 * 40
 
 
 def test_of_two_photos_that_disagree_neither_is_dropped(save, cli, tmp_path):

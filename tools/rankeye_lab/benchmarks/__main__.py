@@ -20,6 +20,7 @@ from rankeye_lab.benchmarks import (
     sensors,
     service,
     speed,
+    strangers,
     streams,
     web,
 )
@@ -30,7 +31,8 @@ from rankeye_tools.terminal import complain
 
 SECTIONS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "accuracy": accuracy.measure,
-    "strangers": accuracy.strangers,
+    "strangers": strangers.measure,
+    "groups": strangers.groups,
     "visits": streams.visits,
     "video": streams.video,
     "contrast": sensors.accuracy,

@@ -1,69 +1,26 @@
 """The gallery protocol: enrol four people, show every probe frame, and count who is named."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
-
-import numpy as np
 
 from rankeye_lab.benchmarks.bench import Bench
-from rankeye_lab.benchmarks.datasets import FaceSet, People, Pixels, Shot
-from rankeye_lab.benchmarks.systems import Rankeye, System
+from rankeye_lab.benchmarks.datasets import FaceSet, People, Shot
+from rankeye_lab.benchmarks.systems import System
 from rankeye_lab.benchmarks.tables import Table
-from rankeye_models.faces import face_model
-from rankeye_models.gallery.subjects import Enroller
 from rankeye_tools.evaluation.trials import Answer, Trial, judge, named_at, percent, rates
-
-SIZES = 1, 4, 12
-GALLERIES = 20  # of each size
 
 
 def measure(bench: Bench) -> Iterator[Table]:
-    bioid = [_run(system, bench.bioid) for system in bench.systems]
-    yield _table("BioID", bench.names, bioid)
-    yield _table("BioID, last two galleries", bench.names, [galleries[-2:] for galleries in bioid])
-    yield _table("ORL", bench.names, [_run(system, bench.orl) for system in bench.systems])
+    for faces in bench.face_sets():
+        results = [_run(system, faces) for system in bench.systems]
+        yield _table(faces.name, bench.names, results)
+        if faces is bench.bioid:
+            yield _table("BioID, last two galleries", bench.names, [galleries[-2:] for galleries in results])
 
     table = Table(f"{len(bench.backgrounds)} scenes without a face", bench.names)
     models = [system.train(bench.bioid.galleries()[0]) for system in bench.systems]
     counts = [sum(len(model.identify(scene)) for scene in bench.backgrounds) for model in models]
     table.add("False detections a frame", (f"{count / len(bench.backgrounds):.3f}" for count in counts))
     yield table
-
-
-def strangers(bench: Bench) -> Iterator[Table]:
-    """Strangers named by default, over seeded random galleries of each size."""
-    table = Table(
-        "Strangers' frames named by default",
-        ["BioID", "ORL"],
-        "With 90% intervals, bootstrapped over people.",
-    )
-    for one_photo, size in product((False, True), SIZES):
-        cells = [_strangers_named(faces, size, one_photo) for faces in (bench.bioid, bench.orl)]
-        table.add(f"Galleries of {size}{', one photo each' if one_photo else ''}", cells)
-    yield table
-
-
-def _strangers_named(faces: FaceSet, size: int, one_photo: bool) -> str:
-    random = np.random.default_rng(size)
-    names = sorted({shot.person for shot in faces.enrolment})
-    counts = {shot.person: np.zeros(2) for shot in faces.probes}  # named, and shown
-    for _ in range(GALLERIES):
-        gallery = faces.gallery(random.choice(names, size, replace=False).tolist())
-        if one_photo:
-            gallery = {name: [_usable_photo(frames, random)] for name, frames in gallery.items()}
-        for trial in try_gallery(Rankeye(), gallery, [s for s in faces.probes if s.person not in gallery]):
-            counts[trial.person] += trial.name is not None, 1
-    people = np.array(list(counts.values()))
-    named, shown = random.choice(people, (1000, len(people))).sum(axis=1).T
-    low, high = np.quantile(named / np.maximum(shown, 1), [0.05, 0.95])
-    return f"{people[:, 0].sum() / people[:, 1].sum():.2%} ({low:.2%} to {high:.2%})"
-
-
-def _usable_photo(frames: list[Pixels], random: np.random.Generator) -> Pixels:
-    """A random one of those that `train` would take."""
-    enroller = Enroller(face_model())
-    shuffled = (frames[index] for index in map(int, random.permutation(len(frames))))
-    return next(frame for frame in shuffled if len(enroller.look("", frame).vectors) == 1)
 
 
 def try_gallery(system: System, gallery: People, probes: Iterable[Shot]) -> list[Trial]:

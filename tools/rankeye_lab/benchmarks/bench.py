@@ -1,6 +1,6 @@
 """What every section is given: the systems to compare, and the data, decoded once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -44,6 +44,11 @@ class Bench:
     @cached_property
     def orl(self) -> FaceSet:
         return FaceSet.load("ORL", self.data / "orl")
+
+    def face_sets(self) -> Iterator[FaceSet]:
+        """Every set that has people to enrol and probes."""
+        yield from (self.bioid, self.orl)
+        yield from (FaceSet.load(f"`{name}`", self.data / name) for name in ("fei", "cfp", "pointing"))
 
     @cached_property
     def backgrounds(self) -> list[Pixels]:

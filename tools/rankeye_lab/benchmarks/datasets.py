@@ -39,9 +39,10 @@ class FaceSet(NamedTuple):
     def load(cls, name: str, folder: Path) -> "FaceSet":
         shots: dict[str, list[Shot]] = {"enrol": [], "probe": []}
         for row, path in labelled_files(folder):
-            box = tuple(float(row[key]) for key in "xywh")
-            shot = Shot(path, load_frames(path)[0], row["person"], box, row.get("sitting", ""))
-            shots[row["role"]].append(shot)
+            if row["role"] in shots:
+                box = tuple(float(row[key]) for key in "xywh")
+                shot = Shot(path, load_frames(path)[0], row["person"], box, row.get("sitting", ""))
+                shots[row["role"]].append(shot)
         return cls(name, shots["enrol"], shots["probe"])
 
     def galleries(self) -> list[People]:

@@ -45,7 +45,7 @@ class Shots(Source):
 def accuracy(bench: Bench) -> Iterator[Table]:
     """BioID through the virtual sensor, with people enrolled from the full frames and through the sensor."""
     sensors = {"Grey": (True, None), "Contrast events": (False, None), "Strongest 8,000": (False, 8000)}
-    seen = [_sensed(bench.bioid, *settings) for settings in sensors.values()]
+    seen = [sensed(bench.bioid, *settings) for settings in sensors.values()]
     for title, enrolled in (("photos", [bench.bioid] * len(seen)), ("the sensor", seen)):
         table = Table(f"BioID at {SIDE}x{SIDE}, enrolled from {title}", sensors)
         columns = []
@@ -61,7 +61,9 @@ def accuracy(bench: Bench) -> Iterator[Table]:
         yield table
 
 
-def _sensed(faces: FaceSet, grey: bool, max_events: int | None) -> FaceSet:
+def sensed(faces: FaceSet, grey: bool, max_events: int | None) -> FaceSet:
+    """The set as the virtual sensor sees it."""
+
     def through(shots: list[Shot]) -> list[Shot]:
         frames = VirtualSensor(Shots(shots), grey=grey, max_events=max_events)
         return [_reduced(shot, frame) for shot, frame in zip(shots, frames, strict=True)]
@@ -108,9 +110,9 @@ def unpacking(bench: Bench) -> Iterator[Table]:
 
 
 def faults(bench: Bench) -> Iterator[Table]:
-    sensed = [frame.events for frame in VirtualSensor(Shots(bench.bioid.probes[::8])) if frame.events]
+    events = [frame.events for frame in VirtualSensor(Shots(bench.bioid.probes[::8])) if frame.events]
     table = Table(f"{DAMAGED_FRAMES:,} frames of contrast events, half of them damaged", ["Frames"])
-    for label, number in damaged_stream(sensed, DAMAGED_FRAMES).items():
+    for label, number in damaged_stream(events, DAMAGED_FRAMES).items():
         table.add(label, [f"{number:,}"])
     yield table
     note = (
@@ -120,7 +122,7 @@ def faults(bench: Bench) -> Iterator[Table]:
         "Frames from a faulty USB sensor", ["Resident", "Descriptors", "Threads", "Reopenings"], note
     )
     stream = recognizer_of(bench.bioid.galleries()[0]).stream(SMALLEST_FACE)
-    for number, (frame, reopenings) in zip(range(1, SOAK_FRAMES + 1), faulty_sensor(sensed), strict=False):
+    for number, (frame, reopenings) in zip(range(1, SOAK_FRAMES + 1), faulty_sensor(events), strict=False):
         stream.push(frame.pixels)
         if number in (SOAK_FRAMES // 10, SOAK_FRAMES // 2, SOAK_FRAMES):
             resident = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE

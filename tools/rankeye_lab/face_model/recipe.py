@@ -1,121 +1,117 @@
-"""The whole recipe of the pretrained face model (docs/face-model.md)."""
+"""The recipe of the face describer and its margins (docs/face-model.md)."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
-from numpy.random import Generator
+import torch
 
+from rankeye import bundle
 from rankeye.describe.describer import Describer
-from rankeye.locate.finder import Finder
-from rankeye_lab.face_model.finding import Report
-from rankeye_lab.face_model.portraits import Portrait, with_glasses
-from rankeye_lab.face_model.relief import Relief
-from rankeye_models.gallery.fitting import Views, directions
-from rankeye_models.gallery.margins import calibrate
+from rankeye_lab.face_model import lessons
+from rankeye_lab.face_model.calibration import People, calibrate, described
+from rankeye_lab.face_model.distillation import DIMENSIONS, PATCH, Eyes, distil
+from rankeye_lab.face_model.lessons import Lessons
+from rankeye_lab.face_model.network import Network, integer_layers
+from rankeye_lab.face_model.nuisances import Camera
+from rankeye_lab.face_model.photos import CALIBRATION, SCALE, SIDE, Photo, by_group, photos, to_learn_from
+from rankeye_lab.face_model.portraits import widened
+from rankeye_lab.face_model.teacher import Teacher
+from rankeye_models.faces import FINDER_PATH
+from rankeye_models.gallery.fitting import Views
 from rankeye_models.vision.arrays import (
-    Bytes,
     Fields,
-    Floats,
     array_of,
-    matrix_of,
+    linear_fields,
     pose_of,
     pyramid_of,
     section,
     similarity,
 )
-from rankeye_models.vision.projection import fit_projection, scatter
-from rankeye_models.vision.scenes import Scene, misplaced, photographed, resampled
-from rankeye_models.vision.settings import Histograms, PatchLayout
 
-EDGES = Histograms(coarse=True, saturation=0.6, direction_degree=1, reach=2)
-PATCHES = [
-    PatchLayout(EDGES, scale=60, width=64, height=80, step=4, folded=True),
-    PatchLayout(EDGES, scale=60, width=56, height=64, step=4, folded=True, detail=True),
-]
-DIMENSIONS = 256
-LENGTH = 512  # components then have a deviation of 32, and one in thousands reaches the limit of 127
-RIDGE = 0.08
-# The weights of turning, lighting, resizing and glasses, beside a person's real variation.
-NUISANCES = 3.0, 0.6, 0.4, 0.15
-HELD_OUT = 8  # one in so many of the web photos' people is kept for calibration
-NAMESAKE = 0.55  # the cosine above which two people of a set are taken to be one, listed twice
+Report = Callable[[str], None]
+
+BLENDS = 1  # for each photograph
+LENGTH = 362  # components then have a deviation of 32, and one in thousands reaches the limit of 127
+SAMPLE = 4096  # faces on which the outputs are centred
+WHITENING = 0.25  # a component is divided by its deviation to this power; more would amplify noise
+COHORT = 1536
+CAMERA_SETS = "faces94", "faces96", "london"
+
+# rankeye/describe/thresholds.py says what each is. With this describer, the cosine of two people is near 0,
+# or 0.1 at one camera. That of one person is near 0.5 in two web photos, and near 0.85 within a sitting.
+THRESHOLDS = {
+    "credit": 0.04,
+    "same_track": 0.5,
+    "same_view": 0.96,
+    "far_view": 0.8,
+    "alike": 0.27,
+    "same_camera": 0.45,
+    "related": 0.52,
+    "twins": 0.7,
+}
 
 
-def train_recognition(
-    model: Fields,
-    web: Sequence[Portrait],
-    cameras: Sequence[Sequence[Portrait]],
-    random: Generator,
-    report: Report,
-) -> Fields:
-    finder = Finder(section(model))
-    people = list(_aligned(finder, web).values())
-    learnt = [scenes for index, scenes in enumerate(people) if index % HELD_OUT]
-    fields: Fields = {"patches": [patch.fields() for patch in PATCHES], "length": LENGTH}
-    plain = Describer(section(fields))
-
-    def features(scenes: Sequence[Scene]) -> Bytes:
-        return np.array(
-            [array_of(plain.features(pyramid_of(picture), pose_of(pose))) for picture, pose in scenes]
-        )
-
-    scenes = [scene for person in learnt for scene in person]
-    labels = np.repeat(np.arange(len(learnt)), [len(person) for person in learnt])
-    report(f"projection: {len(scenes)} photos of {len(learnt)} people")
-    fields["projection"] = fit_projection(
-        features(scenes), labels, _nuisance(scenes, features, random), DIMENSIONS, RIDGE
+def train_describer(data: Path, work: Path, steps: int, report: Report) -> bytes:
+    """The describer's file. `work` keeps the teacher's labels and the training so far, to resume from."""
+    work.mkdir(parents=True, exist_ok=True)
+    torch.manual_seed(0)
+    if not (kept := work / "lessons.pt").exists():
+        teacher = Teacher(data / "teacher" / "mfn_s8_v1.onnx")
+        real = lessons.real(to_learn_from(data), teacher)
+        report(f"the teacher has labelled {len(real.crops):,} photographs")
+        blends = lessons.blended(real, BLENDS * len(real.crops), teacher)
+        torch.save(tuple(map(torch.cat, zip(real, blends, strict=True))), kept.with_suffix(".new"))
+        kept.with_suffix(".new").replace(kept)
+    faces = Lessons(*torch.load(kept))
+    faces = faces._replace(poses=torch.tensor(np.array([widened(pose) for pose in faces.poses.numpy()])))
+    network = distil(faces, len(faces.crops) // (BLENDS + 1), work / "checkpoint.pt", steps, report)
+    fields = describer_fields(network, faces)
+    model = section(bundle.read(FINDER_PATH).fields | {"describer": fields})
+    random = np.random.default_rng(0)
+    margins = calibrate(_populations(data, model), cohort_of(fields, faces), LENGTH, random, report)
+    return bundle.encode(
+        {"kind": "model", "describer": fields, "margins": margins.fields(), "thresholds": THRESHOLDS}
     )
-    describer = Describer(section(fields))
-
-    def views(scenes: Sequence[Scene]) -> Views:
-        return np.array(
-            [describer.describe(pyramid_of(picture), pose_of(pose)) for picture, pose in scenes], np.int8
-        )
-
-    sets = [
-        _distinct([views(person) for person in _aligned(finder, portraits).values()]) for portraits in cameras
-    ]
-    at_large = [views(person) for person in people[::HELD_OUT]]
-    report(f"margins: {[len(people) for people in sets]} people at one camera, {len(at_large)} at large")
-    return {"describer": fields, "margins": calibrate(sets, at_large, LENGTH, random).fields()}
 
 
-def _aligned(finder: Finder, portraits: Sequence[Portrait]) -> Mapping[str, list[Scene]]:
-    """Each person's photos, with the pose that the runtime finds. It is steadier than the labelled one."""
-    people: dict[str, list[Scene]] = {}
-    for person, picture, truth in portraits:
-        poses = [matrix_of(pose) for pose in finder.find(pyramid_of(picture), 40)]
-        for pose in [pose for pose in poses if misplaced(pose, truth)[0] < 0.2][:1]:
-            people.setdefault(person, []).append(Scene(picture, pose))
-    return people
+@torch.no_grad()
+def describer_fields(network: Network, faces: Lessons) -> Fields:
+    """The runtime's describer. Its outputs are centred and partly whitened on a sample of the photographs.
+
+    A student overstates what is easy to see, such as sex and age, and that is what makes strangers alike.
+    """
+    real = len(faces.crops) // (BLENDS + 1)
+    chosen = torch.linspace(0, real - 1, min(SAMPLE, real)).long()
+    features = Eyes().features(Camera(PATCH).plain(Lessons(*(part[chosen] for part in faces))))
+    outputs = torch.cat([network(part) for part in features.split(256)]).numpy()
+    variances, axes = np.linalg.eigh(np.cov(outputs.T))
+    # Turned back to the network's own axes, the components are about equally large, which suits a byte.
+    whitening = (axes * (variances + 0.1 * variances.mean()) ** (-WHITENING / 2)) @ axes.T
+    layers, weights, offsets, centre = integer_layers(network, features[:: len(features) // 1024 + 1])
+    weights, offsets = whitening @ weights, whitening @ (offsets - outputs.mean(axis=0))
+    gain = 256 / np.abs(weights).max()  # any that keeps the rounding of the outputs negligible
+    projection = linear_fields(gain * weights, centre, gain * (offsets + weights @ centre))
+    return {
+        "patches": [PATCH.fields()],
+        "layers": layers,
+        "projection": projection | {"outputs": DIMENSIONS},
+        "length": LENGTH,
+    }
 
 
-def _nuisance(
-    scenes: Sequence[Scene], features: Callable[[Sequence[Scene]], Bytes], random: Generator
-) -> Floats:
-    """The scatter that a turn of the head, a slip of the aligner, light, distance and glasses bring."""
-    pose, side = similarity(84, 0, 64, 64), 128
-    relief = Relief(pose, side)
-    upright = [resampled(*scene, pose, side, side) for scene in scenes]
-    before = features([Scene(picture, pose) for picture in upright]).astype(np.float32)
-    slips = np.eye(3) + random.normal(0, [0.014, 0.008, 0.007], (len(scenes), 3, 3)) * [[1], [1], [0]]
-    turned = [
-        Scene(relief.turned(picture, random), pose @ slip)
-        for picture, slip in zip(upright, slips, strict=True)
-    ]
-    relit = [Scene(relief.relit(picture, random), pose) for picture in upright]
-    bespectacled = [Scene(with_glasses(picture, pose, random), pose) for picture in upright]
-    resized = []
-    for picture in upright:
-        zoom = similarity(2 ** random.uniform(-1.5, 0.3))
-        picture = resampled(picture, pose, zoom @ pose, round(side * zoom[0, 0]), round(side * zoom[0, 0]))
-        resized.append(Scene(photographed(picture.astype(np.float32), 0.5, random), zoom @ pose))
-    changes = zip((turned, relit, resized, bespectacled), NUISANCES, strict=True)
-    return np.asarray(sum(weight * scatter(features(changed) - before) for changed, weight in changes))
+def cohort_of(fields: Fields, faces: Lessons) -> Views:
+    """The vectors of blended faces, so that no real person's travels in every bundle."""
+    real, describer = len(faces.crops) // (BLENDS + 1), Describer(section(fields))
+    vectors = []
+    for index in np.linspace(real, len(faces.crops) - 1, COHORT).astype(int):
+        pose = similarity(SCALE, 0, SIDE / 2, SIDE / 2) @ np.vstack([faces.poses[index], [0, 0, 1]])
+        vectors.append(array_of(describer.describe(pyramid_of(faces.crops[index].numpy()), pose_of(pose))))
+    return np.array(vectors, np.int8)
 
 
-def _distinct(people: Sequence[Views]) -> list[Views]:
-    """Without those who are listed twice, as a few are: they would count as strangers to themselves."""
-    means = directions(np.array([views.mean(axis=0) for views in people]))
-    repeated = np.tril(means @ means.T, -1).max(axis=1) > NAMESAKE
-    return [views for views, again in zip(people, repeated, strict=True) if not again]
+def _populations(data: Path, model: bundle.Section) -> dict[str, People]:
+    groups: dict[str, list[Photo]] = by_group(photos(data / "fairface", CALIBRATION))
+    groups |= {name: list(photos(data / name, CALIBRATION)) for name in ("lfw", "cfp")}
+    groups |= {name: list(photos(data / name)) for name in CAMERA_SETS}
+    return {name: described(model, group) for name, group in groups.items()}

@@ -11,6 +11,7 @@ import msgpack
 from rankeye import Machine, Recognizer, bundle
 from rankeye.bundle import Section
 from rankeye_models.gallery.origins import read_origins
+from rankeye_tools.answers import advise_retraining
 from rankeye_tools.terminal import counted, printable
 
 # A bundle's kind, and the class that checks it in full.
@@ -38,8 +39,9 @@ def run(options: argparse.Namespace) -> None:
     }
     if isinstance(model, Machine):
         summary |= _machine(model)
-    elif isinstance(model, Recognizer) and top.has("gallery"):
-        summary |= _gallery(top, model.names)
+    elif isinstance(model, Recognizer):
+        advise_retraining(options.bundle, model)
+        summary |= _gallery(top, model.names) if top.has("gallery") else {}
     for line in [json.dumps(summary)] if options.json else _lines(options.bundle, summary):
         print(printable(line))
 

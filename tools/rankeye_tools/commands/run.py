@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from rankeye_sensor import Box
 from rankeye_tools import service
+from rankeye_tools.answers import advise_retraining
 from rankeye_tools.media.options import SOURCE_HELP, Skipped, add_source_options, source_from
 from rankeye_tools.options import add_min_size, positive_number
 from rankeye_tools.service import Session, Settings, Sink
@@ -58,6 +59,7 @@ def run(options: Namespace) -> int:
     source = source_from(options.source, options, skipped := Skipped(), rotated=False)  # the session rotates
     sinks = list(_sinks(options))  # before the session reads the bundle, which --web may have to create
     session = Session(options.bundle, source, sinks, settings, skipped)
+    advise_retraining(options.bundle, session.model)
     with session.stopper:
         try:
             session.run()

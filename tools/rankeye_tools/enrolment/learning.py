@@ -48,6 +48,9 @@ def train(
         raise ValueError(f"{where}: no usable {gallery.policy.noun}; {advice}")
     found = gallery.add_everyone(found, reader.stamp, reader.note)
     _report_views(found)
+    if narrow := [name for name, one in found.items() if gallery.policy.too_alike(one.views)]:
+        who = "everyone" if len(narrow) == len(found) > 1 else printable(", ".join(narrow))
+        print(f"The photos of {who} are too few or too alike; add some from another day or place")
     for one in refused:
         gallery.refuse_views(one, reader.stamp, reader.note)
     if tuned:
