@@ -49,6 +49,8 @@ def predicted(data, rows):
     machine = Machine(bundle.decode(data, "a machine"))
     calls = [machine.predict, machine.scores]
     calls += [machine.probabilities] * machine.has_probabilities + [machine.deviation] * machine.has_deviation
+    if machine.window:
+        rows = [rows[n : n + machine.window] for n in range(len(rows) - machine.window + 1)]
     return [[call(row) for call in calls] for row in rows]
 
 

@@ -17,7 +17,7 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from rankeye_models import RVC, RVR, SVC, SVR, OpenSetSVC, export
+from rankeye_models import RVC, RVR, SVC, SVR, OpenSetSVC, Windows, export
 from rankeye_models.vision.settings import Histograms, PatchLayout, WindowLayout
 from rankeye_tools import drawn
 from rankeye_tools.cli import main
@@ -57,6 +57,9 @@ def machines(folder, rows, labels):
     for estimator in scaled, projected, OpenSetSVC(), RVC(kernel="linear"), RVR(), SVR():
         export(estimator.fit(rows, labels), folder / "machine.rkb", rows)
         yield (folder / "machine.rkb").read_bytes()
+    windows = Windows(12, 1).cut(rows)
+    model = make_pipeline(Windows(12), StandardScaler(), SVR()).fit(windows, rows[11:, 0])
+    yield export(model, None, windows).data
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ Later versions must open these files and answer alike, so a kind that is there i
 
 import json
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 from rankeye import Machine, Recognizer
 from rankeye_models import RVC, RVR, SVC, OpenSetSVC, enrol, enrol_objects, export
+from rankeye_tools.cli import main
 from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, photos, room, scene
 from rankeye_tools.drawn.parts import Laid, bench, lay
 
@@ -50,7 +52,7 @@ def searched():
     return enrol_objects(crops), lay(bench(128, 104), [Laid("bracket", 60, 50, 70)])
 
 
-# "faces-2" has the fields that came with format version 2. The other kept bundles are of version 1.
+# "faces-2" has the fields that came with format version 2. "windows" is of version 3, and the rest of 1.
 RECOGNIZERS = {
     "faces": faces,
     "faces-2": faces,
@@ -66,6 +68,25 @@ MACHINES = {
 }
 
 
+def exported(path, kind):
+    classes = np.arange(45) % 3
+    x = 4 * classes[:, None] + np.random.default_rng(0).normal(size=(45, 3))
+    y = x.sum(axis=1) if kind == "error-bars" else np.array(["low", "middle", "high"])[classes]
+    export(make_pipeline(StandardScaler(), *MACHINES[kind]).fit(x, y), path, x, columns=["a", "b", "c"])
+    return ROWS
+
+
+def windows(path):
+    """By `fit`, so that it has a code for no reading, and the examples that `add` needs. Gives windows."""
+    readings = np.random.default_rng(0).normal(20, np.repeat([1, 9], 120)[:, None], (240, 3)).round(1)
+    readings[5, 1] = -9999
+    with tempfile.TemporaryDirectory() as folder:
+        for name, rows in zip(["calm", "rough"], np.split(readings, 2), strict=True):
+            np.savetxt(Path(folder, f"{name}.csv"), rows, "%g", ",", header="a,b,c", comments="")
+        main(["fit", folder, "--window", "8", "--step", "6", "-o", str(path)])
+    return [readings[start : start + 8].tolist() for start in (0, 130)]
+
+
 def make(kind):
     path = KEPT / f"{kind}.rkb"
     if kind in RECOGNIZERS:
@@ -76,16 +97,13 @@ def make(kind):
             {"box": s.box, "name": s.name, "score": s.score}
             for s in Recognizer.load(path).identify(frame, 48)
         ]
-    classes = np.arange(45) % 3
-    x = 4 * classes[:, None] + np.random.default_rng(0).normal(size=(45, 3))
-    y = x.sum(axis=1) if kind == "error-bars" else np.array(["low", "middle", "high"])[classes]
-    export(make_pipeline(StandardScaler(), *MACHINES[kind]).fit(x, y), path, x, columns=["a", "b", "c"])
+    rows = windows(path) if kind == "windows" else exported(path, kind)
     machine = Machine.load(path)
-    return [{"row": row, "answer": machine.predict(row), "scores": machine.scores(row)} for row in ROWS]
+    return [{"row": row, "answer": machine.predict(row), "scores": machine.scores(row)} for row in rows]
 
 
 if __name__ == "__main__":
-    for kind in [*RECOGNIZERS, *MACHINES]:
+    for kind in [*RECOGNIZERS, *MACHINES, "windows"]:
         if kind in sys.argv[1:] or not (KEPT / f"{kind}.json").exists():
             lines = ",\n ".join(map(json.dumps, make(kind)))
             (KEPT / f"{kind}.json").write_text(f"[{lines}]\n")

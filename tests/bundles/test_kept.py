@@ -51,6 +51,15 @@ def test_a_machine_answers_bit_for_bit(kind):
         assert (machine.predict(case["row"]), machine.scores(case["row"])) == (case["answer"], case["scores"])
 
 
+def test_a_table_can_still_be_added_to(cli, tmp_path):
+    path, log = shutil.copy(KEPT / "windows.rkb", tmp_path), tmp_path / "hot.csv"
+    readings = np.random.default_rng(0).normal(60, 1, (80, 3))
+    np.savetxt(log, readings, "%.1f", ",")
+    assert cli("add", path, "hot", log)[0] == 0
+    windows = [readings[:8], *(case["row"] for case in expected("windows"))]
+    assert Machine.load(path).predict_many(windows) == ["hot", "calm", "rough"]
+
+
 @pytest.mark.parametrize(("kind", "version"), [("faces", 1), ("faces-2", 2), ("searched", 1)])
 def test_a_changed_bundle_keeps_its_format(cli, tmp_path, kind, version):
     path = shutil.copy(KEPT / f"{kind}.rkb", tmp_path)

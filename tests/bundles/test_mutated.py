@@ -127,6 +127,7 @@ def check_recognizer(model, frame):
 
 def check_machine(machine):
     for row in ([1.0] * len(machine.ranges), *zip(*machine.ranges, strict=True)):
+        row = ([row, [0.0] * len(row)] * machine.window)[: machine.window] if machine.window else row
         answer = machine.predict(row)
         assert answer is None or answer in machine.labels or math.isfinite(answer)
         assert (machine.scores(row) is None) == (machine.outside(row) is not None)
@@ -151,13 +152,15 @@ def test_it_is_refused_or_it_runs(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_command_works_or_says_why_in_one_line(cli, tmp_path, kind):
     path, table, picture = tmp_path / "m.rkb", tmp_path / "rows.csv", tmp_path / "one.png"
-    table.write_text("a,b,c\n1,2,3\n")
+    table.write_text("a,b,c\n" + "".join(f"{n},{n % 3},{n % 5}\n" for n in range(1, 15)))
     commands = [
         ["inspect"],
         ["inspect", "--json"],
         ["predict", table, "--json"],
         ["predict", table, "--scores"],
     ]
+    if "training" in original(kind):
+        commands += ["add", "calm", table], ["evaluate", table]
     if names := original(kind).get("names"):
         Image.fromarray(frame_of(kind)[:, :90] if kind == "faces" else frame_of(kind)).save(picture)
         commands[2:] = ["run", picture], ["add", "new", picture], ["remove", names[0]]
