@@ -85,9 +85,9 @@ def test_strangers_are_grouped_and_named_together(serve):
 
 def test_this_was_not_ann_takes_back_what_was_taught(serve, cast_bundle):
     board = serve(cast_bundle)
-    visit = [board.visit("stranger")["id"]]
-    assert "doubt" in board.api("visits/teach", {"visits": visit, "name": "beard"})
+    assert "doubt" in board.api("visits/teach", {"visits": [board.visit("fringe")["id"]], "name": "beard"})
     assert board.bundle.read_bytes() == cast_bundle.read_bytes()
+    visit = [board.visit("stranger")["id"]]
     board.api("visits/teach?anyway=1", {"visits": visit, "name": "beard"})
     assert len(os.listdir(board.data / "photos/beard")) == 1
     board.api("visits/teach", {"visits": visit, "name": None})
