@@ -22,9 +22,8 @@ from rankeye.locate.locator import Box, Detection, overlap
 from rankeye.sighting import SCORE_UNIT, Sighting, plain_name
 from rankeye.stopwatch import lap
 
-# The cosine and sine, in Q12, of a half turn, and of a sixteenth of a turn and its halvings.
-HALF_TURN: Final = (-4096, 0)
-SIXTEENTH: Final = (3784, 1567)
+# The cosine and sine, in Q12, of a turn divided by so many, and of a sixteenth's halvings.
+TURN_STEPS: Final = {1: (4096, 0), 2: (-4096, 0), 16: (3784, 1567), 17: (3819, 1480)}
 NUDGES: Final = ((4017, 799), (4076, 401))
 SAME_PLACE: Final = 128  # the overlap, in Q8, from which two guesses have found one thing
 CLUTTER: Final = -SCORE_UNIT * 3 // 4  # a guess that scores below this is no object at all
@@ -122,7 +121,7 @@ class Classifier:
 
     def _at_best_angle(self, detection: Detection) -> Match:
         match, pose = Match(detection), detection.pose
-        cos, sin = HALF_TURN if detection.turns == 2 else SIXTEENTH
+        cos, sin = TURN_STEPS[int(detection.turns)]
         for _turn in range(detection.turns):
             self._try(match, pose)
             pose = _turned(pose, cos, sin)

@@ -52,13 +52,15 @@ def searched():
     return enrol_objects(crops), lay(bench(128, 104), [Laid("bracket", 60, 50, 70)])
 
 
-# "faces-2" has the fields that came with format version 2. "windows" is of version 3, and the rest of 1.
+# "faces-2" has the fields of format version 2. "windows" and each "-3" are of version 3, and the rest of 1.
 RECOGNIZERS = {
     "faces": faces,
     "faces-2": faces,
     "whole-frame": whole_frame,
     "cut-out": cut_out,
+    "cut-out-3": cut_out,
     "searched": searched,
+    "searched-3": searched,
 }
 MACHINES = {
     "votes": [SVC(kernel="poly", degree=2, coef0=1)],

@@ -1,7 +1,8 @@
 """Background subtraction: a part is whatever differs from a fixed camera's empty scene.
 
-Each part is cut out, centred, turned by its moments and scaled to one size, so that a small one loses no
-detail. Its true size is appended to its vector.
+Parts are found by their outlines or, in a bundle of format 1 or 2, by their grey levels. Each is cut out,
+centred, turned by its moments and scaled to one size, so that a small one loses no detail. Its true size
+is appended to its vector.
 """
 
 from typing import Final
@@ -12,9 +13,10 @@ from mypy_extensions import i16, i64, u8, u64
 from rankeye.bundle import Section
 from rankeye.image.plane import Plane, Pyramid
 from rankeye.image.pose import ONE, Pose, crop, upright
-from rankeye.integers import log2_q8
-from rankeye.locate.blobs import BLOCK, Silhouette, blobs, differences, light, spread
+from rankeye.integers import clamp, log2_q8
+from rankeye.locate.blobs import BLOCK, LEVEL_SLACK, Silhouette, blobs, differences, light, spread
 from rankeye.locate.locator import Box, Detection, Locator, overlap, whole_frame, widened
+from rankeye.locate.outlines import ROOM, Outliner
 from rankeye.stopwatch import lap
 
 MAX_CELLS: Final = 512  # on a side of the empty scene
@@ -26,6 +28,10 @@ BORDER: Final = 3  # cells around a mask
 SIZES: Final = 56  # entries of the size code: six to an octave, from a radius of one cell
 PEAK: Final = 104  # the height of its triangle
 FRINGE: Final = 3  # cells that a portrait keeps around a part, for its faint edges
+HOLE_SLACK: Final = (
+    2  # for `differences`, where grey levels only tell whether the scene shows through an outline
+)
+BLUR: Final = 3  # halvings of the empty scene that leave its light, but none of its texture
 
 
 class BackgroundSubtractor(Locator):
@@ -41,6 +47,10 @@ class BackgroundSubtractor(Locator):
         self.low, self.high = spread(self.empty, False).pixels, spread(self.empty, True).pixels
         self.fill: i64 = section.integer("fill", 0, 255)
         self.aspect: i64 = section.integer("aspect", 1, 1 << 27)  # the frame's height, in Q12 widths
+        by_outlines = section.has("outlines") and section.value("outlines", bool)
+        self.outliner = Outliner(self.empty, self.low, self.high) if by_outlines else None
+        self.dimmest: i64 = 8 if by_outlines else 32  # the least gain of the light, in Q6
+        self.blurred = Pyramid(self.empty).octave(BLUR)
 
     def check(self, pyramid: Pyramid) -> None:
         if 50 * abs(int(pyramid.height * ONE - self.aspect * pyramid.width)) > pyramid.height * ONE:
@@ -52,12 +62,16 @@ class BackgroundSubtractor(Locator):
         """The parts of any size, the largest first."""
         self.check(pyramid)
         frame = reduced(pyramid, self.empty.width, self.empty.height)
-        gain = light(frame, self.empty)
-        weights = Plane(differences(frame.pixels, self.low, self.high, i16(gain)), frame.width, frame.height)
+        gain, outliner = light(frame, self.empty, self.dimmest), self.outliner
+        slack: i16 = LEVEL_SLACK if outliner is None else HOLE_SLACK
+        changed = Plane(
+            differences(frame.pixels, self.low, self.high, i16(gain), slack), frame.width, frame.height
+        )
+        weights = changed if outliner is None else outliner.parts(frame, gain)
         shapes = [Silhouette(weights, blocks) for blocks in blobs(weights)]
         shapes = sorted([s for s in shapes if s.mass >= 255 * SPECK], key=lambda shape: -shape.mass)
         lap("detect")
-        parts = [self._cut(pyramid, s, min((self.fill * gain) >> 6, i64(255))) for s in shapes[:MAX_PARTS]]
+        parts = [self._cut(pyramid, shape, changed, gain) for shape in shapes[:MAX_PARTS]]
         lap("align")
         return parts
 
@@ -68,7 +82,7 @@ class BackgroundSubtractor(Locator):
             return None
         if len(parts) == 1:
             return frame
-        gain = light(reduced(pyramid, self.empty.width, self.empty.height), self.empty)
+        gain = light(reduced(pyramid, self.empty.width, self.empty.height), self.empty, self.dimmest)
         scene = reduced(Pyramid(self.empty), frame.width, frame.height)
         pixels = vec[u8]([u8(min((i64(level) * gain) >> 6, i64(255))) for level in scene.pixels])
         left, top, width, height = widened(frame, box, FRINGE * frame.width // self.empty.width)
@@ -77,7 +91,7 @@ class BackgroundSubtractor(Locator):
                 pixels[at] = frame.pixels[at]
         return Plane(pixels, frame.width, frame.height)
 
-    def _cut(self, pyramid: Pyramid, shape: Silhouette, fill: i64) -> Detection:
+    def _cut(self, pyramid: Pyramid, shape: Silhouette, changed: Plane, gain: i64) -> Detection:
         columns, rows = self.empty.width, self.empty.height
         x, y, width = shape.x << 8, shape.y << 8, shape.radius << 10  # in Q12 cells
         wide, high = pyramid.width, pyramid.height
@@ -86,16 +100,38 @@ class BackgroundSubtractor(Locator):
         in_mask = upright(x - (shape.left - BORDER) * ONE, y - (shape.top - BORDER) * ONE, width)
         in_mask.vy = in_frame.ux * rows // high
         part = crop(pyramid, in_frame, SCALE, SIDE, SIDE)
-        _blend(part.pixels, crop(Pyramid(shape.mask(BORDER)), in_mask, SCALE, SIDE, SIDE).pixels, i16(fill))
+        if self.outliner is None:
+            mask, behind = shape.drawn(BORDER), vec[u8]([u8(self.fill)] * (SIDE * SIDE))
+        else:
+            mask, behind = _without_holes(shape, changed), self._behind(shape, width, in_mask.vy)
+        closed = Pyramid(spread(spread(mask, True), False))  # gaps of two cells are the part's
+        _blend(part.pixels, crop(closed, in_mask, SCALE, SIDE, SIDE).pixels, behind, i16(gain))
         cos, sin = shape.cos * SCALE, shape.sin * SCALE
         left, top = shape.left * wide // columns, shape.top * high // rows
         right, bottom = -(-shape.right * wide // columns), -(-shape.bottom * high // rows)
         pose = Pose(SIDE * ONE // 2, SIDE * ONE // 2, cos, sin, -sin, cos)
         detection = Detection(Pyramid(part), pose, (left, top, right - left, bottom - top))
-        detection.whole = shape.left > 0 and shape.top > 0 and shape.right < columns and shape.bottom < rows
-        detection.turns = 2 if shape.elongated else 16
+        clearance = min(min(shape.left, shape.top), min(columns - shape.right, rows - shape.bottom))
+        detection.whole = clearance > (0 if self.outliner is None else ROOM)  # a cut outline may end short
+        # Of a prime number of angles, no two look alike on a nut or a gear, so each one tries something new.
+        detection.turns = 2 if shape.elongated else 16 if self.outliner is None else 17
         detection.size_code = size_code(shape.radius)
         return detection
+
+    def _behind(self, shape: Silhouette, width: i64, height: i64) -> vec[u8]:
+        """The blurred scene within the shape's bounds, for a cut-out of that size in Q12 cells.
+
+        It meets the part with the least of an edge. Beyond the bounds it repeats, so no fixture shows.
+        """
+        blurred = self.blurred
+        if min(blurred.width, blurred.height) < 2:
+            return vec[u8]([u8(self.fill)] * (SIDE * SIDE))
+        left, top = min(shape.left >> BLUR, blurred.width - 2), min(shape.top >> BLUR, blurred.height - 2)
+        right = clamp(((shape.right - 1) >> BLUR) + 1, left + 2, blurred.width)
+        bottom = clamp(((shape.bottom - 1) >> BLUR) + 1, top + 2, blurred.height)
+        x, y = (shape.x << (8 - BLUR)) - left * ONE, (shape.y << (8 - BLUR)) - top * ONE
+        near = Pyramid(blurred.cut(left, top, right - left, bottom - top))
+        return crop(near, Pose(x, y, width >> BLUR, 0, 0, height >> BLUR), SCALE, SIDE, SIDE).pixels
 
 
 def reduced(pyramid: Pyramid, width: i64, height: i64) -> Plane:
@@ -115,13 +151,25 @@ def size_code(radius: i64) -> vec[i16]:
     return vec[i16]([i16((PEAK * height) >> 9) for height in heights])
 
 
-def _blend(pixels: vec[u8], mask: vec[u8], fill: i16) -> None:
-    """Fade `pixels` to `fill` where the mask is dark, in 127ths, rounded half up."""
+def _without_holes(shape: Silhouette, changed: Plane) -> Plane:
+    """The shape and a cell around it, as far as the frame has changed there."""
+    mask = spread(shape.drawn(BORDER), True)
+    for y in range(mask.height):
+        row = clamp(y + shape.top - BORDER, 0, changed.height - 1) * changed.width
+        for x in range(mask.width):
+            column = clamp(x + shape.left - BORDER, 0, changed.width - 1)
+            mask.pixels[y * mask.width + x] &= changed.pixels[row + column]
+    return mask
+
+
+def _blend(pixels: vec[u8], mask: vec[u8], behind: vec[u8], gain: i16) -> None:
+    """Where the mask is dark, fade `pixels` to `behind` times the Q6 `gain`, in 128ths, rounded half up."""
     n = u64(len(pixels))
-    if u64(len(mask)) != n:
+    if u64(len(mask)) != n or u64(len(behind)) != n:
         raise ValueError("lengths differ")
     k: u64 = 0
     while k < n:
         at = i64(k)
+        fill = min((i16(behind[at]) * gain) >> 6, i16(255))
         pixels[at] = u8(fill + (((i16(pixels[at]) - fill) * (i16(mask[at]) >> 1) + 64) >> 7))
         k += 1

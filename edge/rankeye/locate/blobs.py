@@ -2,24 +2,25 @@
 
 from typing import Final
 
-from librt.vecs import append, pop, vec
+from librt.vecs import append, extend, pop, vec
 from mypy_extensions import i16, i64, u8, u64
 
 from rankeye.image.plane import Plane
 from rankeye.integers import square_root
 
-NOISE: Final = 8  # grey levels by which a cell may differ, beside an eighth of its own level
 LIT: Final = 16  # a darker cell tells nothing of the light
 BLOCK: Final = 4  # cells on a block's side. Pieces in neighbouring blocks are one blob.
 FILLED: Final = 12  # a block counts from this mean weight, which is most of one cell's
+LEVEL_SLACK: Final = 8  # for `differences`, where grey levels must tell a part from the scene
+SAMPLE_STEP: Final = 29  # a median is taken over every so many cells
 
 
-def light(frame: Plane, empty: Plane) -> i64:
-    """The median ratio of the frame to the empty scene, in Q6, from 1/2 up to 2."""
+def light(frame: Plane, empty: Plane, dimmest: i64) -> i64:
+    """The median ratio of the frame to the empty scene, in Q6, from `dimmest` up to 2."""
     counts = vec[i64]([0] * 128)
     total: i64 = 0
     sampled: i64 = 0
-    for at in range(i64(0), len(empty.pixels), 29):
+    for at in range(i64(0), len(empty.pixels), SAMPLE_STEP):
         level = i64(empty.pixels[at])
         sampled += 1
         if level >= LIT:
@@ -28,15 +29,18 @@ def light(frame: Plane, empty: Plane) -> i64:
     if 4 * total < sampled:  # a part could cover all that is lit
         return 64
     below: i64 = 0
-    for ratio in range(i64(32), i64(127)):
+    for ratio in range(dimmest, i64(127)):
         below += counts[ratio]
         if 2 * below >= total - counts[127] and 8 * below >= total:
             return ratio
     return 64
 
 
-def differences(frame: vec[u8], low: vec[u8], high: vec[u8], gain: i16) -> vec[u8]:
-    """Each cell's weight: 0 from `low` to `high`, give or take the noise, and 255 from 8 levels beyond."""
+def differences(frame: vec[u8], low: vec[u8], high: vec[u8], gain: i16, slack: i16) -> vec[u8]:
+    """Each cell's weight: 0 from `low` to `high`, and 255 from 8 levels beyond.
+
+    Those bounds are multiplied by the Q6 `gain`, and then widened by `slack` levels and `slack` 64ths.
+    """
     out = vec[u8]([0] * len(frame))
     n = u64(len(out))
     if u64(len(frame)) != n or u64(len(low)) != n or u64(len(high)) != n:
@@ -46,7 +50,7 @@ def differences(frame: vec[u8], low: vec[u8], high: vec[u8], gain: i16) -> vec[u
         at = i64(k)
         level = i16(frame[at])
         least, most = min((i16(low[at]) * gain) >> 6, i16(255)), (i16(high[at]) * gain) >> 6
-        excess = max(least - (least >> 3) - level, level - most - (most >> 3)) - NOISE
+        excess = max(least - ((least * slack) >> 6) - level, level - most - ((most * slack) >> 6)) - slack
         out[at] = u8(min(max(32 * excess, i16(0)), i16(255)))
         k += 1
     return out
@@ -54,18 +58,42 @@ def differences(frame: vec[u8], low: vec[u8], high: vec[u8], gain: i16) -> vec[u
 
 def spread(plane: Plane, bright: bool) -> Plane:
     """The brightest, or else the darkest, of each cell's 3x3 neighbourhood."""
-    width, height = plane.width, plane.height
     flip: u8 = 0 if bright else 255
-    across, out = plane.pixels[:], plane.pixels[:]
-    for y in range(height):
-        for x in range(width):
-            at = y * width + x
-            west, east = plane.pixels[at - 1 if x else at], plane.pixels[at + 1 if x + 1 < width else at]
-            across[at] = max(max(west ^ flip, east ^ flip), plane.pixels[at] ^ flip)
-    for at in range(width * height):
-        north, south = at - width if at >= width else at, at + width if at + width < len(out) else at
-        out[at] = max(max(across[north], across[south]), across[at]) ^ flip
-    return Plane(out, width, height)
+    return Plane(_down(_across(plane, flip), plane.width, flip), plane.width, plane.height)
+
+
+def darkest_beside(plane: Plane) -> Plane:
+    """The darkest of each cell and the four that share a side with it."""
+    darkest = _brightest(_across(plane, 255), _down(plane.pixels, plane.width, 255), plane.pixels, 255)
+    return Plane(darkest, plane.width, plane.height)
+
+
+def _across(plane: Plane, flip: u8) -> vec[u8]:
+    pixels, width, end = plane.pixels, plane.width, len(plane.pixels)
+    west, east = extend(pixels[:1], pixels[: end - 1]), extend(pixels[1:], pixels[end - 1 :])
+    for row in range(plane.height):  # a row's ends have no neighbour beyond
+        first, last = row * width, row * width + width - 1
+        west[first], east[last] = pixels[first], pixels[last]
+    return _brightest(west, pixels, east, flip)
+
+
+def _down(pixels: vec[u8], width: i64, flip: u8) -> vec[u8]:
+    last_row = len(pixels) - width
+    north, south = extend(pixels[:width], pixels[:last_row]), extend(pixels[width:], pixels[last_row:])
+    return _brightest(north, pixels, south, flip)
+
+
+def _brightest(out: vec[u8], second: vec[u8], third: vec[u8], flip: u8) -> vec[u8]:
+    """Of three, in the place of the first. With `flip` at 255 it is the darkest."""
+    n = u64(len(out))
+    if u64(len(second)) != n or u64(len(third)) != n:
+        raise ValueError("lengths differ")
+    k: u64 = 0
+    while k < n:
+        at = i64(k)
+        out[at] = max(max(out[at] ^ flip, second[at] ^ flip), third[at] ^ flip) ^ flip
+        k += 1
+    return out
 
 
 def blobs(weights: Plane) -> list[vec[i64]]:
@@ -142,11 +170,11 @@ class Silhouette:
     def _down(self, cell: i64) -> i64:
         return 16 * ((cell >> 10) & 1023) + 8 - self.y
 
-    def mask(self, border: i64) -> Plane:
-        """Its weights within its bounds and a border, with gaps of two cells closed."""
+    def drawn(self, border: i64) -> Plane:
+        """Its weights, within its bounds and a border."""
         width, height = self.right - self.left + 2 * border, self.bottom - self.top + 2 * border
         pixels = vec[u8]([0] * (width * height))
         for cell in self.cells:
             x, y = (cell & 1023) - self.left + border, ((cell >> 10) & 1023) - self.top + border
             pixels[y * width + x] = u8(cell >> 20)
-        return spread(spread(Plane(pixels, width, height), True), False)
+        return Plane(pixels, width, height)

@@ -27,7 +27,7 @@ class Detection:
         self.box = box
         self.whole = True  # false if the frame's edge cuts it
         self.flaw: str | None = None  # why the view is too poor to call it a stranger's
-        self.turns: i64 = 1  # how many angles, evenly spread, could be the right one: 1, 2 or 16
+        self.turns: i64 = 1  # how many angles, evenly spread, could be the right one: 1, 2, 16 or 17
         self.weights = NO_WEIGHTS  # how much each feature matters; empty if all matter alike
         self.size_code = NO_SIZE_CODE  # appended to its vector, where size tells objects apart
 

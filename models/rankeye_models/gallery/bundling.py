@@ -45,7 +45,8 @@ def fitted_bundle(
         "nu": float(settings.nu),
         "variance": float(settings.variance),
     }
-    fitted = policy.fit([one.views for one in everyone], rate, settings) if names else None
+    classes = [one.views for one in everyone]
+    fitted = policy.tightened(policy.fit(classes, rate, settings), fields) if names else None
     fields |= machine_fields(fitted) if fitted else {"no_names": True}
     data = bundle.encode({key: fields[key] for key in sorted(fields, key=str)})
     recognizer = Recognizer(bundle.decode(data, "the new bundle"))

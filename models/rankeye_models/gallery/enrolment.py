@@ -22,9 +22,10 @@ def enrol_objects(
     empty: Any = None,
     whole_frame: bool = False,
     backgrounds: Sequence[Any] = (),
+    max_turn: float | None = None,
 ) -> bytes:
     """An object bundle's bytes, from each object's frames. The settings are those of `rankeye train`."""
-    model = object_model(empty, whole_frame, boosted=len(backgrounds) > 0)
+    model = object_model(empty, whole_frame, len(backgrounds) > 0, max_turn)
     return _enrol(Gallery(model, backgrounds=backgrounds), objects, note)
 
 

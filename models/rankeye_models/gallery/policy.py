@@ -27,6 +27,7 @@ class Enrolled(NamedTuple):
     origins: list[str]
     searches: Sequence[Fields] = ()  # for an object that must be searched for
     pictures: int = 0  # how many were used, where the views are of scenes made up from them
+    trials: Mapping[str, Sequence[Any]] = {}  # pictures on which to try its searches, by what they are
 
     def only(self, kept: NDArray[np.bool_]) -> "Enrolled":
         return self._replace(views=self.views[kept], origins=[self.origins[k] for k in np.flatnonzero(kept)])
@@ -63,6 +64,10 @@ class Policy(ABC):
     @abstractmethod
     def fit(self, classes: list[Views], false_accepts: float, settings: MachineSettings) -> Fitted:
         """The machine for these individuals, with margins that name at most that share of strangers."""
+
+    def tightened(self, fitted: Fitted, fields: Fields) -> Fitted:
+        """The fit, with margins that have been tried with the rest of the bundle's `fields`."""
+        return fitted
 
     def review(
         self, found: Mapping[str, Enrolled], known: Mapping[str, Views], note: Note

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from rankeye_models.vision.arrays import Bytes, Floats, picture_of, pyramid_of, similarity
@@ -12,14 +13,18 @@ from rankeye_models.vision.scenes import Scene, backdrop, photographed, resample
 
 LONGEST = 256  # pixels; a larger view is halved
 SHORTEST = 16
-PLAIN = 8  # grey levels by which a plain surround may differ from its median
-TILT = 0.07  # the deviation of the angle at which an object is shown, in radians
+PLAIN = (
+    8  # grey levels by which a plain surround may differ from an even slope, beside a sixteenth of its level
+)
+TIPS = 0.03  # the share of a mask at each end that does not move its box: a lead, or the tip of a shadow
+TILT = 0.3  # radians each way at which an object is shown; a search tries it every 0.52
+OWN_SURROUND = 0.3  # the share of the scenes in which an object keeps its view's surround
 
 
 class Cutout(NamedTuple):
     picture: Bytes
     mask: Bytes  # 255 on the object
-    box: Floats  # from the unit square around the origin to the object's bounds
+    box: Floats  # from the unit square around the origin to the object's box
 
     def shape(self) -> Floats:
         """Its width and height, over the longer of them."""
@@ -35,24 +40,36 @@ def cut_out(view: Any) -> Cutout:
     if min(pyramid.width, pyramid.height) >> octave < SHORTEST:
         raise ValueError("it is too small or too narrow")
     picture = picture_of(pyramid.octave(octave))
-    rim = np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
-    surround = np.median(rim)
-    differs = np.abs(ndimage.uniform_filter(picture, 2, float) - surround) > PLAIN + surround / 16
-    if not differs.any():
+    if np.ptp(ndimage.uniform_filter(picture, 2, float)) <= PLAIN + np.median(picture) / 16:
         raise ValueError("it is blank")
-    mask = np.ones(picture.shape, bool)
-    if np.mean(np.abs(rim - surround) <= PLAIN + surround / 16) > 0.6:
-        closed = ndimage.binary_closing(np.pad(differs, 3), iterations=2)
-        solid = ndimage.binary_fill_holes(closed)[3:-3, 3:-3]
-        labels, _ = ndimage.label(solid)
-        areas = np.bincount(labels[solid])
-        # Shrinking it by a pixel leaves no rim of the surround.
-        within = ndimage.binary_erosion(solid & (areas >= areas.max() / 10)[labels])
-        mask = within if within.sum() >= SHORTEST**2 / 4 else mask
-    rows, columns = ndimage.find_objects(mask.astype(np.uint8))[0]
-    box = similarity(1, 0, (columns.start + columns.stop) / 2 + 2, (rows.start + rows.stop) / 2 + 2)
-    box = box @ np.diag([columns.stop - columns.start, rows.stop - rows.start, 1])
+    mask = _within_surround(picture)
+    mask = np.ones(picture.shape, bool) if mask is None else mask
+    first, last = np.quantile(np.argwhere(mask)[:, ::-1], [TIPS, 1 - TIPS], axis=0)
+    size, (x, y) = np.maximum((last - first) / (1 - 2 * TIPS) + 1, SHORTEST / 4), (first + last) / 2 + 2.5
+    box = similarity(1, 0, x, y) @ np.diag([*size, 1])
     return Cutout(np.pad(picture, 2, "edge"), np.pad(255 * mask.astype(np.uint8), 2), box)
+
+
+def _within_surround(picture: Bytes) -> NDArray[np.bool_] | None:
+    """The object's mask, or None unless most of the view's rim and corners are plain or evenly shaded."""
+    y, x = np.indices(picture.shape) / max(picture.shape)
+    terms, levels = (
+        np.stack([np.ones(picture.shape), x, y, x * y], axis=2),
+        ndimage.uniform_filter(picture, 2, float),
+    )
+    rim = np.pad(np.zeros(np.subtract(picture.shape, 2), bool), 1, constant_values=True)
+    surround = np.full(picture.shape, np.median(levels[rim]))
+    for _ in range(4):  # each fit leaves out what the last one took for the object
+        plain = np.abs(levels - surround) <= PLAIN + surround / 16
+        surround = terms @ np.linalg.lstsq(terms[rim & plain], levels[rim & plain])[0]
+    if plain[rim].mean() < 0.6 or plain[[0, 0, -1, -1], [0, -1, 0, -1]].sum() < 3 or plain.all():
+        return None
+    solid = ndimage.binary_fill_holes(ndimage.binary_closing(np.pad(~plain, 3), iterations=2))[3:-3, 3:-3]
+    labels, _ = ndimage.label(solid)
+    areas = np.bincount(labels[solid])
+    # Shrinking it by a pixel leaves no rim of the surround.
+    within: NDArray[np.bool_] = ndimage.binary_erosion(solid & (areas >= areas.max() / 10)[labels])
+    return within if within.sum() >= SHORTEST**2 / 4 else None
 
 
 def pasted(cutout: Cutout, pose: Floats, behind: Bytes) -> Floats:
@@ -64,22 +81,18 @@ def pasted(cutout: Cutout, pose: Floats, behind: Bytes) -> Floats:
 
 
 def scene_of(cutout: Cutout, size: float, backdrops: Sequence[Bytes], random: Generator) -> Scene:
-    """The object about `size` pixels long, a little tilted, stretched and sheared, through another camera."""
+    """The object about `size` pixels long, tilted, stretched and sheared, through another camera.
+
+    A view's border may be the object's, or only where the photo ends. So at times the surround goes on.
+    """
     side = int(1.7 * size)
     x, y = side / 2 + random.uniform(-0.07, 0.07, 2) * size
-    stretch = np.diag([*cutout.shape() * np.exp(random.normal(0, 0.035, 2)), 1])
+    stretch = np.diag([*cutout.shape() * np.exp(random.normal(0, 0.04, 2)), 1])
     stretch[0, 1] = random.normal(0, 0.03) * stretch[1, 1]
-    pose = similarity(size, random.normal(0, TILT), x, y) @ stretch
-    picture = pasted(cutout, pose, backdrop(backdrops, side, side, random)).astype(np.float32)
-    return Scene(photographed(picture, 0.4, random), pose)
-
-
-def clutter(random: Generator, side: int = 256) -> Bytes:
-    """Overlapping rectangles of all sizes and greys, whose edges are spread much as a room's are."""
-    picture = np.full((side, side), random.integers(256), np.float32)
-    for length in np.sort(4 / random.uniform(0.025, 1, 400))[::-1]:
-        x, y = random.integers(-20, side, 2)
-        width, height = 1 + (random.uniform(0.1, 1, 2) * length).astype(int)
-        picture[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)] = random.integers(256)
-    angle = random.choice([0, random.uniform(0, 90)])
-    return photographed(ndimage.rotate(picture, angle, reshape=False, order=1, mode="mirror"), 1, random)
+    pose = similarity(size, random.uniform(-TILT, TILT), x, y) @ stretch
+    picture: Floats | Bytes
+    if random.random() < OWN_SURROUND:
+        picture = resampled(cutout.picture, cutout.box, pose, side, side)
+    else:
+        picture = pasted(cutout, pose, backdrop(backdrops, side, side, random))
+    return Scene(photographed(picture.astype(np.float32), 0.4, random), pose)

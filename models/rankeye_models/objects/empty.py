@@ -22,7 +22,8 @@ def empty_fields(frame: Any) -> dict[str, Any]:
     width, height = wide >> halvings, high >> halvings
     pixels = bytes(memoryview(reduced(pyramid, width, height).pixels))
     aspect = round(ONE * high / wide)
-    return {"width": width, "height": height, "pixels": pixels, "fill": median_low(pixels), "aspect": aspect}
+    size = {"width": width, "height": height, "aspect": aspect}
+    return size | {"pixels": pixels, "fill": median_low(pixels), "outlines": True}
 
 
 def subject(detections: list[Detection]) -> Detection | None:

@@ -1,8 +1,10 @@
 """Learning the distance in the recognition kernel (9.23), and which histograms matter to it (9.9).
 
-The directions in which one object's views vary are shrunk, and the others are left alone, because a
-stranger differs in ways that no enrolled object shows. The histograms that carry the most stay as they are.
-The rest are summed in groups: an edge where no enrolled object has one must still count.
+Under a fixed camera, the directions in which one object's views vary are shrunk. The others are left alone,
+because a stranger differs in ways that no enrolled object shows. The histograms that carry the most stay as
+they are. The rest are summed in groups: an edge where no enrolled object has one must still count.
+
+A search meets every kind of clutter, and shrinking would hide the structure that tells an object from it.
 """
 
 from collections.abc import Sequence
@@ -28,13 +30,16 @@ def nearest(probes: Floats, views: Floats) -> Floats:
     return np.asarray(np.maximum(2 - 2 * cosines.reshape(len(probes), *views.shape[:2]).max(axis=2), 0))
 
 
-def feature_scales(classes: Sequence[Views], fine: slice) -> Floats:
-    """The `fine` features fade where they change too much from one view to the next to be relied on."""
+def feature_scales(classes: Sequence[Views], fine: slice, faintness: Floats) -> Floats:
+    """The `fine` features fade where they change too much from one view to the next to be relied on.
+
+    They also fade if most parts have some `faintness`: the middle of a translucent part shows the scene.
+    """
     scales, gaps = np.ones(classes[0].shape[-1], np.float32), np.zeros(len(classes))
     for index, views in enumerate(directions(views[..., fine]) for views in classes):
         if len(views) > FEW and views.size:
             gaps[index] = np.median((nearest(views[:, 0], views) + 9 * np.eye(len(views))).min(axis=1))
-    scales[fine] = 1 / (1 + (np.median(gaps) / FINE_GAP) ** 4)
+    scales[fine] = (1 - np.median(faintness)) / (1 + (np.median(gaps) / FINE_GAP) ** 4)
     return scales
 
 
@@ -53,3 +58,12 @@ def learn_metric(classes: Sequence[Views], scales: Floats) -> Floats:
     rest = whitening[np.sort(order[KEPT:])]
     groups = [rest[at : at + GROUP] for at in range(0, len(rest), GROUP)]
     return np.vstack([whitening[np.sort(order[:KEPT])], *(g.sum(axis=0) / len(g) ** 0.5 for g in groups)])
+
+
+def centring(features: int) -> Floats:
+    """A search's metric, which takes from each histogram the mean of its eight directions.
+
+    What is left says which way the edges run at each place. Noise and fine texture run every way, and a plain
+    area has no edges, so neither looks like anything.
+    """
+    return np.asarray(np.kron(np.eye(features // 8), np.eye(8) - 1 / 8))

@@ -4,33 +4,51 @@ Distances are squared, between vectors of unit length. Held-out objects alone wo
 wide whenever no two enrolled objects look alike. So the radius follows held-out views, within two bounds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rankeye_models.gallery.fitting import Views, directions
-from rankeye_models.objects.metric import learn_metric, nearest
+from rankeye_models.objects.metric import nearest
 from rankeye_models.vision.arrays import Floats
 
 FOLDS = 4
 SAMPLE = 2000  # views that play strangers
-LEAST = 0.022  # views that hardly differ, such as a clip's, say nothing of tomorrow's placing and light
-LEAST_IN_CLUTTER = 0.035
-MOST = 0.055  # unrelated things begin to be named beyond this, in a gallery of ten
+STRETCH = 1.5  # the radius, in median distances of the held-out views
 SLOPE = 0.15  # the radius goes as the rate of false accepts to this power
-OWN_SHARE = 0.3  # a few views estimate an object's own radius badly, so the others' count too
+OWN_SHARE = 0.7  # a few views estimate an object's own radius badly, so the others' count too
 
 
-def held_out(classes: Sequence[Views], scales: Floats) -> Floats:
+class Bounds(NamedTuple):
+    least: float  # views that hardly differ, such as a clip's, say nothing of tomorrow's placing and light
+    most: float  # unrelated things begin to be named beyond this, in a gallery of ten
+    most_of_few: float  # and beyond this, however few objects there are to be taken for
+
+
+FIXED_CAMERA = Bounds(0.022, 0.036, 0.085)
+SEARCH = Bounds(0.36, 0.36, 0.45)
+OLDER_SEARCH = Bounds(0.035, 0.055, 0.085)
+
+
+def folds(views: Views) -> NDArray[np.intp]:
+    """Each row's fold. Rows that were made from one view share a fold, and a lone view is in none (-1)."""
+    view_of = np.unique(views[:, 0], axis=0, return_inverse=True)[1].ravel()
+    return np.asarray(view_of % FOLDS if view_of.any() else view_of - 1)
+
+
+def held_out(classes: Sequence[Views], metric_of: Callable[[Sequence[Views]], Floats]) -> Floats:
     """Each class's median distance from a view to the others, under a metric that has not seen it."""
     distances: list[list[float]] = [[] for _ in classes]
-    for fold in range(FOLDS if any(len(views) > 1 for views in classes) else 0):
-        hidden = [(np.arange(len(views)) % FOLDS == fold) & (len(views) > 1) for views in classes]
-        metric = learn_metric([views[~out] for views, out in zip(classes, hidden, strict=True)], scales)
+    assigned = [folds(views) for views in classes]
+    for fold in range(1 + max(each.max() for each in assigned)):
+        hidden = [each == fold for each in assigned]
+        metric = metric_of([views[~out] for views, out in zip(classes, hidden, strict=True)])
         for views, out, record in zip(classes, hidden, distances, strict=True):
             mapped = directions(views @ metric.T.astype(np.float32))
-            apart = nearest(mapped[out, 0], mapped) + 9 * np.eye(len(views))[out]
-            record += apart.min(axis=1).tolist()
+            itself = (views[out, None, 0] == views[:, 0]).all(axis=2)
+            record += (nearest(mapped[out, 0], mapped) + 9 * itself).min(axis=1).tolist()
     return np.array([np.median(record) if record else 0 for record in distances])
 
 
@@ -46,13 +64,17 @@ def from_others(mapped: Sequence[Floats], rate: float) -> Floats:
     return np.array([np.quantile(each, rate) if len(each) else np.inf for each in apart])
 
 
-def radii(
-    classes: Sequence[Views], scales: Floats, mapped: Sequence[Floats], rate: float, least: float
-) -> Floats:
-    """`mapped` holds the classes after the metric, at unit length."""
-    own = np.clip(held_out(classes, scales), 1e-4, 2 * MOST)
+def radii(own: Floats, mapped: Sequence[Floats], faintness: Floats, rate: float, bounds: Bounds) -> Floats:
+    """`own` is what `held_out` gave, and `mapped` holds the classes after the metric, at unit length.
+
+    A reflection or a shadow adds as much to a faint part as to a clear one, and so moves its unit vector
+    further. Its least radius therefore rises to the greatest as its `faintness` goes from 0 to 1.
+    """
+    own = np.clip(STRETCH * own, 1e-4, 2 * bounds.most_of_few)
     usual = own**OWN_SHARE * np.median(own) ** (1 - OWN_SHARE)
-    # Where enrolled objects are nearer to each other than `least`, strangers may well be too.
-    floor = np.clip(from_others(mapped, rate) / 2, least / 5, least)
-    most = MOST * min(10 / len(classes), 1) ** SLOPE
+    least = bounds.least + faintness * (bounds.most_of_few - bounds.least)
+    # Where enrolled objects are nearer to each other than that, strangers may well be too.
+    floor = np.clip(from_others(mapped, rate) / 2, bounds.least / 5, least)
+    fewer = 10 / len(mapped)
+    most = min(bounds.most * fewer ** (0.75 if fewer > 1 else SLOPE), bounds.most_of_few)
     return np.asarray(np.minimum(np.maximum(usual, floor), most) * (rate / 0.01) ** SLOPE)

@@ -141,10 +141,10 @@ def _promising_triples(objects: Floats, others: Floats) -> Indices:
     return np.unique(np.sort(sets), axis=0)
 
 
-def _best_test(objects: _Class, others: _Class, random: Generator) -> tuple[Indices, Fields]:
+def _best_test(objects: _Class, others: _Class, sample: int, random: Generator) -> tuple[Indices, Fields]:
     weights = objects.weights(), others.weights()
     samples = [
-        group.windows[random.choice(group.alive, SAMPLE, p=share)].astype(np.float32)
+        group.windows[random.choice(group.alive, sample, p=share)].astype(np.float32)
         for group, share in zip((objects, others), weights, strict=True)
     ]
     best: tuple[float, Indices, Fields] | None = None
@@ -173,6 +173,7 @@ def boost(
     random: Generator,
     report: Callable[[str], None],
     fewest: int = 10_000,
+    sample: int = SAMPLE,
 ) -> Fields:
     """A bundle's detector of at most `rounds` tests, which gives up that share of the objects' best windows.
 
@@ -196,7 +197,7 @@ def boost(
                 break
             for triple, test in zip(triples, fields["tests"], strict=True):
                 others.add(triple, test)
-        triple, test = _best_test(objects, others, random)
+        triple, test = _best_test(objects, others, sample, random)
         objects.add(triple, test)
         others.add(triple, test)
         bound = int(np.quantile(objects.scores, loss, method="lower"))

@@ -1,14 +1,13 @@
+import re
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from rankeye import Recognizer, bundle
-from rankeye.image.histograms import Lattice
-from rankeye.locate.detector import Detector
 from rankeye_models import enrol_objects
-from rankeye_models.objects.cutouts import clutter
-from rankeye_models.objects.hierarchy import LAMBDA, NU, OVERLAPS, learn_hierarchy
-from rankeye_models.vision.arrays import section
-from rankeye_models.vision.settings import Histograms, WindowLayout
+from rankeye_models.objects.backdrops import blank, clutter
 from rankeye_tools.drawn.parts import Laid, bench, lay
 
 KNOWN = ["bracket", "A12"]
@@ -51,6 +50,13 @@ def test_a_stream_follows_two_objects(model):
     assert sorted(name for _, name in seen) == sorted(KNOWN)
 
 
+@pytest.mark.parametrize(("gap", "tracks"), [(8, 1), (12, 2)])
+def test_a_resting_object_keeps_its_track_through_a_short_miss(model, gap, tracks):
+    stream, shown = model.stream(), [lay(bench(), [Laid("A12", 160, 120)])] * 3
+    frames = enumerate(shown + [bench()] * gap + shown)
+    assert len({s.track for number, frame in frames for s in stream.push(frame, number / 10)}) == tracks
+
+
 def test_add_and_remove_are_the_same_fit_as_train(cli, folders, tmp_path):
     one, both = tmp_path / "one.rkb", tmp_path / "both.rkb"
     assert cli("train", "--objects", folders("one", {"key": [crop("key")]}), "-o", one)[::2] == (0, "")
@@ -75,37 +81,60 @@ def test_views_and_backgrounds_that_teach_nothing_are_refused(cli, folders, tmp_
     assert status == 1 and "backgrounds are too small" in errors
 
 
-@pytest.fixture(scope="module")
-def windows():
-    random = np.random.default_rng(0)
-    typical = random.integers(10, 100, (7, 7, 3, 8))
-    return (typical + random.integers(-10, 11, (90, 7, 7, 3, 8))).astype(np.uint8)
+def names(model, frames):
+    return [sighting.name for frame in frames for sighting in model.identify(frame) if sighting.name]
 
 
-def test_a_first_level_test_is_the_one_class_machine(windows):
-    from sklearn.svm import OneClassSVM
-
-    tests = next(learn_hierarchy(windows))
-    column, row, direction = tests.sets[-1, 0]
-    roots = LAMBDA ** (np.arange(3) / 2)
-    reference = OneClassSVM(kernel="linear", nu=NU).fit(
-        2 ** (windows[:, column, row, :, direction] / 16) * roots
-    )
-    expected = reference.coef_[0] * roots / reference.offset_
-    assert np.allclose(tests.weights[-1] / tests.margins[-1], expected, rtol=0.03)
+def blanks():
+    random = np.random.default_rng(7)
+    return [blank(random, edges, 160) for edges in (0, 1, 2) * 15]
 
 
-def test_the_hierarchy_keeps_its_rules_and_the_scanner_agrees(windows):
-    layout = WindowLayout(Histograms(bins=3), (16,), 7, 7, 7, 0).fields()
-    for level, tests in zip(range(4), learn_hierarchy(windows), strict=False):
-        assert tests.sets.shape[1] == level + 1
-        apart = np.abs(tests.sets[:, None, :, None, :2] - tests.sets[None, :, None, :, :2])
-        overlaps = OVERLAPS[np.minimum(apart, 4)].prod(axis=4).sum(axis=(2, 3))
-        assert np.triu(overlaps, 1).max() < (level + 1) / 2
-        counts = tests.passed(windows).sum(axis=1)
-        assert counts.min() >= 1 and np.mean(counts < tests.threshold) <= 0.2
-        detector = Detector(section(layout | tests.fields()))
-        scans = [
-            detector.scan(Lattice(section({"e": w.tobytes()}).u8s("e", w.size), 7, 7, 3)) for w in windows
-        ]
-        assert np.mean([bool(scan.count) for scan in scans] == (counts >= tests.threshold)) > 0.8
+def test_a_search_bears_a_turn_of_45_degrees(model):
+    frames = [lay(room(1), [Laid("bracket", 120, 120, 90, angle)]) for angle in (-42, -20, 30, 42)]
+    assert names(model, frames) == ["bracket"] * 4
+
+
+def test_a_search_bears_any_turn_when_asked(cli, folders, tmp_path):
+    command = "train", folders("crops", {"key": [crop("key")]}), "-o", tmp_path / "p.rkb", "--max-turn"
+    assert cli(*command, 180)[::2] == (0, "")
+    model = Recognizer.load(tmp_path / "p.rkb")
+    for angle in range(0, 360, 25):
+        found = model.identify(lay(bench(), [Laid("key", 200, 100, 100, angle)], noise=2))[0]
+        x, y, width, height = found.box
+        assert found.name == "key" and np.allclose([x + width / 2, y + height / 2], [200, 100], atol=15)
+    assert "from 0 to 180" in cli(*command, 200)[2]
+    assert "is for a search" in cli(*command, 90, "--whole-frame")[2]
+
+
+def test_a_view_with_a_plain_border_names_itself_and_no_blank_area():
+    note = np.pad(room(3)[:60, :150] * 2, ((20, 20), (20, 60)), constant_values=255)
+    model = Recognizer(bundle.decode(enrol_objects({"note": [note]}), "test"))
+    assert names(model, [note]) == ["note"]
+    assert names(model, blanks()) == []
+
+
+def test_train_reports_its_trials_and_warns_of_what_it_cannot_find(cli, folders, tmp_path):
+    noise = np.random.default_rng(0).integers(90, 160, (200, 200), np.uint8)
+    crops = folders("crops", {"key": [crop("key")], "sand": [noise]})
+    status, out, errors = cli("train", "--objects", crops, "-o", tmp_path / "p.rkb")
+    assert status == 0 and re.search(r"Tried key: named in 1 of 1 own views, (1[5-9]|20) of 20 drawn", out)
+    assert "Tried 40 scenes without the objects: a name in 0" in out
+    (warning,) = errors.splitlines()
+    assert "sand: it cannot be searched for reliably" in warning and "A fixed camera" in warning
+
+
+def test_a_look_alike_is_refused_when_it_is_shown(cli, folders, tmp_path):
+    crops, others = (folders(part, {part: [crop(part)]}) for part in ("washer", "nut"))
+    assert cli("train", "--objects", crops, "--strangers", others, "-o", tmp_path / "p.rkb")[0] == 0
+    frames = [lay(bench(), [Laid(part, 120, 120, 90, 10)]) for part in ("washer", "nut")]
+    assert [names(Recognizer.load(tmp_path / "p.rkb"), [frame]) for frame in frames] == [["washer"], []]
+
+
+def test_an_object_is_added_to_a_search_of_format_1(cli, folders, tmp_path):
+    path = shutil.copy(Path(__file__).parents[2] / "bundles" / "kept" / "searched.rkb", tmp_path)
+    assert cli("add", path, "key", folders("crops", {"key": [crop("key")]}) / "key")[::2] == (0, "")
+    assert "in format 1," in cli("inspect", path)[1]
+    model, parts = Recognizer.load(path), ["washer", "bracket", "key", "gear", "A12", "nut"]
+    assert names(model, [lay(bench(), [Laid(part, 120, 120, 90)]) for part in parts]) == parts[:3]
+    assert names(model, blanks()) == []

@@ -19,7 +19,7 @@ from rankeye_lab.benchmarks.timing import duration, require_compiled, run_comman
 from rankeye_models import Gallery, Origin, object_model
 from rankeye_tools.evaluation.trials import judge, named_at, percent, rates
 
-SPLITS = 3  # each is used both ways round
+SPLITS = 5  # each is used both ways round
 STAGE = 224  # pixels; a view fits in it at any angle and shift
 BLACK = 4  # the usual level of COIL's surround
 
@@ -66,15 +66,18 @@ def rows(models: list[Recognizer], probes: People, changes: Mapping[str, Change]
     for label, change in changes.items():
         random = np.random.default_rng(0)
         frames = [(name, change(view, random)) for name, views in probes.items() for view in views]
-        trials = [judge(name, name in m.names, m.identify(frame)) for m in models for name, frame in frames]
-        shares = [named_at(trials, 0.01), *list(rates(trials).values())[1:]]
+        each = [[judge(name, name in m.names, m.identify(frame)) for name, frame in frames] for m in models]
+        trials = [trial for gallery in each for trial in gallery]
+        worst = max(list(rates(gallery).values())[-1] or 0 for gallery in each)
+        shares = [named_at(trials, 0.01), *list(rates(trials).values())[1:], worst]
         seconds = take_turns([models[0].identify], [frame for _, frame in frames[::5]])[0]
         table.add(label, [*map(percent, shares), duration(seconds)])
 
 
 def measure(bench: Bench) -> Iterator[Table]:
     enrolment, probes = (load_objects(bench.data / "coil20" / part) for part in ("enrol", "probe"))
-    columns = ["Named at 1%", "Named by default", "Wrongly named", "Strangers named", "A frame"]
+    columns = ["Named at 1%", "Named by default", "Wrongly named", "Strangers named"]
+    columns += ["In the worst half", "A frame"]
     table = Table("COIL-20", columns)
     rows(recognizers(object_model(whole_frame=True), enrolment), probes, CHANGES, table)
     on_stage = {name: [staged(view) for view in views] for name, views in enrolment.items()}

@@ -1,10 +1,12 @@
-"""What users would choose to find their own objects: OpenCV's ORB matching, and its template matching."""
+"""What users would choose to find their own objects: OpenCV's ORB, template matching and MOG2."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
 
+from rankeye.locate.locator import Box, overlap
 from rankeye_lab.benchmarks.datasets import Pixels
 from rankeye_lab.benchmarks.peers import Match
 
@@ -71,3 +73,33 @@ class Templates:
             width, height = np.rint(self.REDUCTION * size / self.MIDDLE).astype(int).tolist()
             found.append(Match((x, y, width, height), name, score, name))
         return sorted(found, key=lambda match: -match.score)[:1]
+
+
+class Mog2:
+    """OpenCV's background subtractor at its defaults, without shadows, then contours joined by their overlap.
+
+    It starts from the empty scene, and works on the halved frame. A track counts from its third frame.
+    """
+
+    def __init__(self, empty: Pixels, learning: bool) -> None:
+        self.subtractor, self.rate = cv2.createBackgroundSubtractorMOG2(), 1 / 500 if learning else 0
+        for _ in range(10):
+            self.subtractor.apply(cv2.pyrDown(empty))
+        self.last: list[tuple[int, int, Box]] = []  # each track's id, age and box
+        self.ids = itertools.count(1)
+
+    def boxes(self, frame: Pixels) -> list[Box]:
+        mask = (self.subtractor.apply(cv2.pyrDown(frame), learningRate=self.rate) == 255).astype(np.uint8)
+        opened = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+        closed = cv2.morphologyEx(opened, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
+        contours = cv2.findContours(closed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        large = [c for c in sorted(contours, key=cv2.contourArea, reverse=True) if cv2.contourArea(c) >= 100]
+        return [(2 * x, 2 * y, 2 * width, 2 * height) for x, y, width, height in map(cv2.boundingRect, large)]
+
+    def push(self, frame: Pixels) -> list[tuple[int, Box]]:
+        waiting, self.last = self.last, []
+        for box in self.boxes(frame):
+            earlier = next((track for track in waiting if overlap(track[2], box)), None)
+            waiting = [track for track in waiting if track is not earlier]
+            self.last.append((earlier[0], earlier[1] + 1, box) if earlier else (next(self.ids), 1, box))
+        return [(track, box) for track, age, box in self.last if age >= 3]

@@ -22,7 +22,7 @@ from rankeye_tools.media.folders import list_files
 
 KNOWN, STRANGERS = (1, 5, 9, 13), (2, 6, 10, 14)
 ENROLLED, SHOWN = (68, 0, 4), (66, 67, 69, 70, 71, 1, 2, 3, 5, 6)
-ANGLES = (5, 10, 15, 20, 30)
+ANGLES = (15, 30, 45, 90, 160)
 SURROUND = 20  # grey levels; what is darker and reaches the view's edge is not the object
 
 
@@ -63,11 +63,14 @@ def scenes(
     return shown
 
 
-def is_right(answer: Answer, shown: Shown) -> bool:
-    """The right name, on a box that shares at least half of the two boxes' union."""
-    a, b = answer.box, shown.box
+def union_share(a: Box, b: Box) -> float:
+    """The share of two boxes' union that lies in both."""
     shared = math.prod(max(min(a[k] + a[k + 2], b[k] + b[k + 2]) - max(a[k], b[k]), 0) for k in (0, 1))
-    return answer.nearest == shown.name and 3 * shared >= a[2] * a[3] + b[2] * b[3]
+    return shared / (a[2] * a[3] + b[2] * b[3] - shared)
+
+
+def is_right(answer: Answer, shown: Shown) -> bool:
+    return answer.nearest == shown.name and union_share(answer.box, shown.box) >= 0.5
 
 
 def outcome(shown: list[Shown], answers: list[Sequence[Answer]], known: int, least: float) -> tuple[int, int]:
@@ -87,9 +90,9 @@ def measure(bench: Bench) -> Iterator[Table]:
     paths = list_files(bench.data / "backgrounds" / "train")
     backgrounds = [load_frames(path)[0] for path in paths[:: len(paths) // BACKGROUNDS + 1]]
     jobs: dict[str, Callable[[Pixels], Sequence[Answer]]] = {}
-    for label, given in ("rankeye, `--backgrounds`", backgrounds), ("rankeye, positives only", []):
-        data = enrol_objects(objects, backgrounds=given)
-        jobs[label] = loaded(data).identify
+    jobs["rankeye, `--backgrounds`"] = loaded(enrol_objects(objects, backgrounds=backgrounds)).identify
+    jobs["rankeye, positives only"] = loaded(enrol_objects(objects)).identify
+    jobs["rankeye, positives only, `--max-turn 180`"] = loaded(enrol_objects(objects, max_turn=180)).identify
     if len(bench.systems) > 1:
         from rankeye_lab.benchmarks.object_peers import Orb, Templates
 
@@ -112,7 +115,7 @@ def measure(bench: Bench) -> Iterator[Table]:
     table = Table("Rightly named, when turned in the picture by", (f"{angle}°" for angle in ANGLES))
     ours = [(name, view) for name, view in views if name in objects]
     turned = [scenes(ours, bench.backgrounds[:120], angle) for angle in ANGLES]
-    for label, job in list(jobs.items())[:3]:
+    for label, job in list(jobs.items())[:4]:
         least = chosen[label]
         missed = [outcome(each, [job(one.frame) for one in each], len(each), least)[0] for each in turned]
         table.add(label, (percent(1 - count / len(turned[0])) for count in missed))

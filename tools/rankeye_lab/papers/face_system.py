@@ -10,8 +10,8 @@ from rankeye.image.histograms import Lattice, pool
 from rankeye.image.plane import plane_of
 from rankeye.kernel.kernel_machine import KernelMachine
 from rankeye.locate.detector import Detector
+from rankeye_lab.papers.hierarchy import LAMBDA, Tests
 from rankeye_models.kernels import Gaussian
-from rankeye_models.objects.hierarchy import LAMBDA, Tests
 from rankeye_models.quantise import open_set_section
 from rankeye_models.svm.open_set import solve_open_set
 from rankeye_models.vision.arrays import Bytes, Floats, array_of, nodes_of, section

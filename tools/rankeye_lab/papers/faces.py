@@ -26,8 +26,8 @@ from rankeye_lab.papers.face_system import (
     lattice_of,
     vector_of,
 )
+from rankeye_lab.papers.hierarchy import Tests, learn_hierarchy
 from rankeye_lab.papers.plotting import Plot, panels
-from rankeye_models.objects.hierarchy import Tests, learn_hierarchy
 from rankeye_models.svm.open_set import couple, solve_open_set
 from rankeye_models.vision.arrays import Bytes, Floats, array_of, similarity
 from rankeye_models.vision.scenes import resampled

@@ -6,7 +6,7 @@ from functools import partial
 from rankeye.bundle import Section
 from rankeye.files import check_bundle_path
 from rankeye_models.gallery.gallery import FALSE_ACCEPTS, Gallery
-from rankeye_models.objects.models import object_model
+from rankeye_models.objects.models import MAX_TURN, object_model
 from rankeye_tools.enrolment.arguments import RATE_HELP, add_backgrounds
 from rankeye_tools.enrolment.learning import train
 from rankeye_tools.enrolment.reading import Opener, read_backgrounds
@@ -43,6 +43,12 @@ def configure(parser: ArgumentParser) -> None:
         help="the fixed camera's scene with no part in it; parts may then lie anywhere, at any angle",
     )
     add_backgrounds(group)
+    group.add_argument(
+        "--max-turn",
+        type=float,
+        metavar="DEGREES",
+        help=f"how far a searched object may be turned each way: 180 for any angle (default: {MAX_TURN})",
+    )
 
 
 def run(options: Namespace) -> None:
@@ -56,12 +62,13 @@ def run(options: Namespace) -> None:
 def _object_model(options: Namespace, open_one: Opener) -> Section | None:
     """None if no option asks for objects."""
     boosted = options.backgrounds is not None
-    if not (options.objects or options.whole_frame or boosted or options.empty is not None):
+    settings = options.backgrounds, options.empty, options.max_turn
+    if not (options.objects or options.whole_frame or any(each is not None for each in settings)):
         return None
     if options.tune:
         raise ValueError("--tune is for faces; for objects, the kernel's width always comes from the views")
     if options.empty is None:
-        return object_model(None, options.whole_frame, boosted)
+        return object_model(None, options.whole_frame, boosted, options.max_turn)
     empty = next(iter(open_one(options.empty)))
     with blaming(options.empty):
-        return object_model(empty.pixels, boosted=boosted)
+        return object_model(empty.pixels, boosted=boosted, max_turn=options.max_turn)

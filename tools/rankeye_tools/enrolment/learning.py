@@ -15,6 +15,7 @@ from rankeye_models.gallery.names import as_name
 from rankeye_models.gallery.origins import read_origins
 from rankeye_models.gallery.policy import Enrolled
 from rankeye_models.gallery.tuning import tune
+from rankeye_models.objects.trials import try_out
 from rankeye_tools.enrolment.reading import Opener, Reader, files_of
 from rankeye_tools.media.folders import list_individuals, list_people
 from rankeye_tools.terminal import complain, counted, printable
@@ -58,6 +59,7 @@ def train(
         print(f"Tuned: nu {gallery.settings.nu}, sigma squared {gallery.settings.variance}.", end=" ")
         print(f"Held out, {right:.1%} of known views were named, and {wrong:.1%} of strangers'.")
     dropped = _live_views(output)
+    _report_trial(gallery, found)
     gallery.save(output, replace)
     for (name, camera), count in dropped.items():
         complain(
@@ -92,6 +94,7 @@ def add(
         else:
             found = gallery.add_views(name, found, reader.stamp, reader.note, replace)
         _report_views({name or "To be refused": found})
+        _report_trial(gallery, {name: found} if name else {})
 
 
 def remove(path: str, name: str, refuse: bool = False) -> None:
@@ -154,6 +157,26 @@ def _live_views(path: str) -> Counter[tuple[str, str]]:
 def _report_views(found: Mapping[str, Enrolled]) -> None:
     for name, one in found.items():
         print(f"{printable(name)}: {counted(one.pictures or len(one.views), 'view')}")
+
+
+def _report_trial(gallery: Gallery, found: Mapping[str, Enrolled]) -> None:
+    """Try the objects that were just learnt, print the figures, and warn of those that are often missed."""
+    if not found or gallery.policy.extractor.kind != "objects":
+        return
+    trial = try_out(gallery, found)
+    for name, tallies in trial.tallies.items():
+        figures = ", ".join(f"{named} of {tried} {label}" for label, (named, tried) in tallies.items())
+        print(f"Tried {printable(name)}: named in {figures}")
+    if trial.empty_scenes is None:
+        advice = "it is often missed; show it in more views, each a little different"
+    else:
+        print("Tried {1} scenes without the objects: a name in {0}".format(*trial.empty_scenes))
+        advice = (
+            "it cannot be searched for reliably; crop each view closely to it, and give more views. "
+            "A fixed camera, with --empty or --whole-frame, would do better"
+        )
+    for name in trial.unreliable():
+        complain(f"{printable(name)}: {advice}")
 
 
 def _report_written(path: str, gallery: Gallery) -> None:
