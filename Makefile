@@ -30,7 +30,7 @@ BUILD_NEEDS := $(PYTHON) -c 'import sys, tomllib; toml = tomllib.load(open("pypr
 	extras = [toml["project"]["optional-dependencies"][name] for name in sys.argv[1:]]; \
 	print(*sum(extras, toml["build-system"]["requires"]), sep="\n")'
 
-.PHONY: demo test lint lock newest floors bench papers face-model armhf arm64 armhf-tests arm64-tests \
+.PHONY: demo test lint lock newest floors bench papers face-model face-finder armhf arm64 armhf-tests arm64-tests \
 	instructions installs guest fuzz clean
 
 demo: .venv/compiled
@@ -68,6 +68,9 @@ papers: .venv/compiled
 
 face-model: .venv/compiled .venv/extra-recipe
 	$(LAB) -m rankeye_lab.face_model $(ARGS)
+
+face-finder: .venv/compiled .venv/extra-recipe
+	$(LAB) -m rankeye_lab.face_model.finding $(ARGS)
 
 # Builds build/ARCH/wheelhouse, and checks under qemu-user that it answers as this computer does.
 armhf arm64: %: build/%/extras-installed .venv/compiled .venv/extra-dev

@@ -9,11 +9,12 @@ from types import SimpleNamespace
 import pytest
 from PIL import Image
 
+from rankeye import Recognizer
 from rankeye_lab.benchmarks import __main__ as harness
-from rankeye_lab.benchmarks import scaling, sensors, service, strangers, streams, timing, web
+from rankeye_lab.benchmarks import door, scaling, sensors, service, strangers, streams, timing, web
 from rankeye_lab.benchmarks.accuracy import judge_shot, try_gallery
 from rankeye_lab.benchmarks.bench import SYSTEMS
-from rankeye_lab.benchmarks.datasets import FaceSet, Shot
+from rankeye_lab.benchmarks.datasets import FaceSet, Shot, signers
 from rankeye_lab.benchmarks.sections import publish
 from rankeye_lab.benchmarks.tables import Table, write_section
 from rankeye_lab.face_model.photos import Photo
@@ -118,6 +119,8 @@ def test_every_section_on_faces_runs_on_drawn_data(tmp_path, capsys, monkeypatch
     monkeypatch.setattr(sensors, "SOAK_FRAMES", 50)
     for name in [name for name in harness.SECTIONS if name.startswith(("tables", "fit", "fixed", "object"))]:
         monkeypatch.delitem(harness.SECTIONS, name)  # these read other data than faces
+    for name in "finding", "events":
+        monkeypatch.delitem(harness.SECTIONS, name)  # and these need the neural pair
     monkeypatch.setattr(service, "STARTS", 1)
     monkeypatch.setattr(web, "TURNS", 1)
     monkeypatch.setattr(web, "WATCH_SECONDS", 0.2)
@@ -140,3 +143,13 @@ def test_a_peer_is_set_up_well_enough_to_know_orl(shared, peer):
         SYSTEMS[peer](shared), gallery, [shot for shot in orl.probes if shot.person in gallery]
     )
     assert sum(trial.found and trial.right for trial in trials) >= 0.6 * len(trials)
+
+
+def test_neither_an_empty_room_nor_a_printed_skull_arrives(shared, cast_bundle):
+    model = Recognizer.load(cast_bundle)
+    clips = [shared / "video" / "no-face.mp4", *signers(shared)[door.SKULL][:3]]
+    assert [door.arrivals(model, clip) for clip in clips] == [0, 1, 1, 1]
+
+
+def test_a_hand_before_a_face_makes_no_second_visit(shared, cast_bundle):
+    assert door.arrivals(Recognizer.load(cast_bundle), shared / "signers" / "p1" / "bird.mkv") == 1

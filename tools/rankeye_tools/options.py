@@ -15,7 +15,7 @@ def add_min_size(parser: argparse.ArgumentParser) -> None:
         type=whole_number,
         metavar="N",
         help="the width in pixels of the smallest face or object to find; larger is faster "
-        f"(default: 28 for faces; {MIN_SIZE} for objects, and less in frames under 200 pixels)",
+        f"(default: 28 for faces; {MIN_SIZE} for objects and for bench without --stream)",
     )
 
 

@@ -10,13 +10,23 @@ MAX_SIDE: Final = 1 << 15  # so that a position in Q16 fits 32 bits
 BAND: Final = 16  # rows of a halving made at a time, to stay in the cache
 
 
-class Plane:
+class Picture:
+    """A frame in any form, which can work out its grey levels."""
+
+    def plane(self) -> "Plane":
+        raise NotImplementedError
+
+
+class Plane(Picture):
     """Grey levels, row after row with no padding. Pixel (x, y) covers x to x + 1 and y to y + 1."""
 
     def __init__(self, pixels: vec[u8], width: i64, height: i64) -> None:
         self.pixels = pixels
         self.width = width
         self.height = height
+
+    def plane(self) -> "Plane":
+        return self
 
     def buffer(self) -> memoryview:
         """The pixels as a read-only 2-D uint8 buffer."""
@@ -74,25 +84,33 @@ def _average_pairs(upper: vec[u16], lower: vec[u16], out: vec[u8]) -> None:
         k += 1
 
 
-class Picture:
-    """A frame in another form, which can work out its grey levels."""
-
-    def plane(self) -> Plane:
-        raise NotImplementedError
-
-
 def check_size(width: int, height: int) -> None:
     if not 0 < min(width, height) <= max(width, height) <= MAX_SIDE or width * height > MAX_PIXELS:
         limits = f"1 to {MAX_PIXELS:,} pixels and no side above {MAX_SIDE:,}"
         raise ValueError(f"a frame must have {limits}, not {width}x{height}")
 
 
+class _Buffer(Picture):
+    def __init__(self, view: memoryview, width: i64, height: i64) -> None:
+        self.view = view
+        self.width = width
+        self.height = height
+
+    def plane(self) -> Plane:
+        view = self.view
+        packed = view.cast("B") if view.c_contiguous else memoryview(view.tobytes())
+        return Plane(vec[u8](packed), self.width, self.height)
+
+
 def plane_of(frame: Any) -> Plane:
     """A copy of any 2-D buffer of unsigned bytes, or the picture that events stand for."""
-    if isinstance(frame, Plane):
-        return frame
+    return checked(frame).plane()
+
+
+def checked(frame: Any) -> Picture:
+    """Raise if the frame is not one that `plane_of` takes. No pixel is read yet."""
     if isinstance(frame, Picture):
-        return frame.plane()
+        return frame
     try:
         view = memoryview(frame)
     except (TypeError, ValueError):  # numpy raises the second for types that no buffer can hold
@@ -106,8 +124,7 @@ def plane_of(frame: Any) -> Plane:
         raise TypeError(f"a frame must hold uint8 grey levels, not {kind}")
     height, width = shape
     check_size(width, height)
-    packed = view.cast("B") if view.c_contiguous else memoryview(view.tobytes())
-    return Plane(vec[u8](packed), width, height)
+    return _Buffer(view, width, height)
 
 
 class Pyramid:

@@ -105,18 +105,16 @@ class Cascade:
                 scores[k] += i32(votes[i64(starts[k] >> 3)])
         while count and test < len(bounds):
             first, end = i64(firsts[test]), i64(firsts[test + 1])
-            table, low, shift, bound = u32(test * STEPS), lows[test], shifts[test], bounds[test]
-            if bins == 1 and end - first == 3:  # the boosted tests have a loop of their own, in 32 bits
-                a, b = _offset(entries, first, rows, 1), _offset(entries, first + 1, rows, 1)
-                c, low = _offset(entries, first + 2, rows, 1), low - i32(log_weights[test])
-                count = _run_triple(logs, a, b, c, low, shift, tables, table, bound, starts, scores, count)
-            else:
-                offsets = vec[u32]([_offset(entries, factor, rows, bins) for factor in range(first, end)])
-                weights = log_weights[test * bins : (test + 1) * bins]
-                for k in range(i64(count)):
-                    value = i32(_weighted_sum(logs, i64(starts[k]), offsets, weights))
-                    scores[k] += i32(tables[i64(table + _step(value, low, shift))])
-                count = _keep(starts, scores, count, bound)
+            if bins == 1 and end - first == 3 and test + 1 < len(bounds) and i64(firsts[test + 2]) - end == 3:
+                count, test = _run_two(self, test, lattice, windows, count), test + 2
+                continue
+            table, low, shift = u32(test * STEPS), lows[test], shifts[test]
+            offsets = vec[u32]([_offset(entries, factor, rows, bins) for factor in range(first, end)])
+            weights = log_weights[test * bins : (test + 1) * bins]
+            for k in range(i64(count)):
+                value = i32(_weighted_sum(logs, i64(starts[k]), offsets, weights))
+                scores[k] += i32(tables[i64(table + _step(value, low, shift))])
+            count = _keep(starts, scores, count, bounds[test])
             test += 1
         windows.count = i64(count)
 
@@ -169,11 +167,17 @@ def _step(value: i32, low: i32, shift: i32) -> u32:
     return u32(min(max((value - low) >> (shift & 15), i32(0)), i32(STEPS - 1)))
 
 
-def _run_triple(
-    logs: vec[u8], a: u32, b: u32, c: u32, low: i32, shift: i32, tables: vec[i8], table: u32, bound: i32,
-    starts: vec[i32], scores: vec[i32], count: u64,
-) -> u64:  # fmt: skip
-    """Score the windows by one test of three factors and, in the same pass, do as `_keep` does."""
+def _run_two(cascade: Cascade, test: i64, lattice: Lattice, windows: Windows, count: u64) -> u64:
+    """Two boosted tests and `_keep` in one pass, which takes far less time than two passes do."""
+    logs, starts, scores, tables = lattice.entries, windows.starts, windows.scores, cascade.tables
+    entries, first, rows = cascade.entries, i64(cascade.firsts[test]), lattice.rows
+    a, b = _offset(entries, first, rows, 1), _offset(entries, first + 1, rows, 1)
+    c, d = _offset(entries, first + 2, rows, 1), _offset(entries, first + 3, rows, 1)
+    e, f = _offset(entries, first + 4, rows, 1), _offset(entries, first + 5, rows, 1)
+    low = cascade.lows[test] - i32(cascade.log_weights[test])
+    next_low = cascade.lows[test + 1] - i32(cascade.log_weights[test + 1])
+    shift, next_shift = cascade.shifts[test], cascade.shifts[test + 1]
+    bound, next_bound, table = cascade.bounds[test], cascade.bounds[test + 1], u32(test * STEPS)
     if count > u64(len(starts)) or len(starts) != len(scores):
         raise ValueError("lengths differ")
     kept: u32 = 0
@@ -182,8 +186,10 @@ def _run_triple(
         start = u32(starts[i64(k)])
         value = i32(logs[i64(start + a)]) + i32(logs[i64(start + b)]) + i32(logs[i64(start + c)])
         score = scores[i64(k)] + i32(tables[i64(table + _step(value, low, shift))])
-        starts[i64(kept)], scores[i64(kept)] = i32(start), score
-        kept += u32(1 + ((score - bound) >> 31))
+        value = i32(logs[i64(start + d)]) + i32(logs[i64(start + e)]) + i32(logs[i64(start + f)])
+        next_score = score + i32(tables[i64(table + STEPS + _step(value, next_low, next_shift))])
+        starts[i64(kept)], scores[i64(kept)] = i32(start), next_score
+        kept += u32(1 + (((score - bound) | (next_score - next_bound)) >> 31))
         k += 1
     return u64(kept)
 

@@ -14,7 +14,7 @@ from rankeye.image.histograms import Binning, Cells, Lattice, pool
 from rankeye.image.noise import denoised
 from rankeye.image.normalisation import Normaliser
 from rankeye.image.plane import Pyramid
-from rankeye.image.pose import ONE, Pose, among, same_object, upright
+from rankeye.image.pose import ONE, Pose, same_object, upright
 from rankeye.image.splines import Spline
 from rankeye.locate.area import Box, merged
 from rankeye.locate.cascade import Cascade, Windows
@@ -27,6 +27,7 @@ MAX_VOTES: Final = 1 << 14  # of one window, so that a candidate's sums stay bel
 MAX_CANDIDATES: Final = 1024  # in a frame; the surest are kept
 MAX_PARTS: Final = 16  # of an octave that are searched one by one
 MAX_TURN: Final = 3 * ONE // 4  # the most that the screen changes a term of a window's pose
+HOPELESS: Final = -(1 << 25)  # a score below every bound and threshold
 ENOUGH: Final = 384  # votes, at 32 to a nat of the screen's verdicts, past which a candidate needs no more
 
 
@@ -166,18 +167,27 @@ class Detector:
 
     def scan(self, lattice: Lattice) -> Windows:
         """The windows that pass every test."""
-        return self.scan_with(lattice, self.tests)
+        windows = self._windows(lattice)
+        self.tests.run(lattice, windows)
+        return windows
 
-    def scan_with(self, lattice: Lattice, tests: Cascade) -> Windows:
+    def _windows(self, lattice: Lattice) -> Windows:
+        """Every window, a column after a column."""
         across, down = lattice.columns - self.columns + 1, lattice.rows - self.rows + 1
         starts = vec[i32]([0] * (across * down))
         node = lattice.bins * 8
         for column in range(across):
             for row in range(down):
                 starts[column * down + row] = i32((column * lattice.rows + row) * node)
-        windows = Windows(starts)
-        tests.run(lattice, windows)
-        return windows
+        return Windows(starts)
+
+    def _rule_out(self, level: Level, windows: Windows, pose: Pose) -> None:
+        """Make the first test drop the windows that are the `same_object` as the pose."""
+        across, down = level.lattice.columns - self.columns + 1, level.lattice.rows - self.rows + 1
+        reach, x, y, step = max(pose.size(), level.size) >> 1, pose.x - level.x, pose.y - level.y, level.step
+        for column in range(max((x - reach) // step + 1, i64(0)), min((x + reach - 1) // step + 1, across)):
+            for row in range(max((y - reach) // step + 1, i64(0)), min((y + reach - 1) // step + 1, down)):
+                windows.scores[column * down + row] = HOPELESS
 
     def detect(self, pyramid: Pyramid, smallest: i64, largest: i64) -> list[Candidate]:
         """One candidate for each place, the surest first."""
@@ -189,13 +199,16 @@ class Detector:
     ) -> list[Candidate]:
         """The windows that pass `tests` and any screen, gathered into at most `most` candidates.
 
-        The screen spends no time on the windows of objects that are already `found`.
+        No time is spent on the windows of objects that are already `found`, which would pass every test.
         """
         # Plain integers sort fastest. A hit's holds minus its score (within ±2^19, as 4096 tests give),
         # its level's place (below 2^11) and its first entry.
         hits: list[int] = []
         for place in range(i64(len(levels))):
-            windows = self.scan_with(levels[place].lattice, tests)
+            windows = self._windows(levels[place].lattice)
+            for known in found or []:
+                self._rule_out(levels[place], windows, known)
+            tests.run(levels[place].lattice, windows)
             for k in windows.best(threshold, MAX_HITS):
                 hits.append((-i64(windows.scores[k]) << 43) + (place << 32) + i64(windows.starts[k]))
         hits.sort()
@@ -207,7 +220,7 @@ class Detector:
             pose, votes = level.pose(start), min(-(hit >> 43) - threshold + 1, i64(MAX_VOTES))
             owner = _owner(candidates, pose, level.size)
             if screen is not None:
-                if (owner is not None and owner.votes >= ENOUGH) or (found and among(pose, found)):
+                if owner is not None and owner.votes >= ENOUGH:
                     continue
                 outputs = screen.apply(self.window(level.lattice, start))
                 if outputs[VERDICT] < 0:

@@ -5,6 +5,7 @@ from typing import Final
 from mypy_extensions import i64
 
 from rankeye.bundle import Section
+from rankeye.image.noise import denoised
 from rankeye.image.plane import Plane, Pyramid
 from rankeye.image.pose import ONE, Pose, among, same_object, upright
 from rankeye.locate.aligner import Aligner
@@ -37,7 +38,7 @@ class Finder(Locator):
     def locate_outside(self, pyramid: Pyramid, min_size: i64, ignored: list[Box]) -> list[Detection]:
         found: list[Detection] = []
         for pose in self.find(pyramid, min_size, ignored):
-            found.append(Detection(pyramid, pose, self.box(pyramid, pose)))
+            found.append(Detection(self.clearest(pyramid), pose, self.box(pyramid, pose)))
             found[-1].flaw = self.flaw(pyramid, pose)
         return found
 
@@ -80,7 +81,7 @@ class Finder(Locator):
             return self.find(pyramid, 0)
         poses: list[Pose] = []
         doubtful: list[Pose] = []
-        sure = [pose for pose in known if pose.sureness >= self.sure]
+        sure = [pose for pose in known if self.sure and pose.sureness >= self.sure]
         for candidate in detector.candidates(
             levels, detector.tests, detector.threshold, MAX_CANDIDATES, sure
         ):
@@ -103,6 +104,10 @@ class Finder(Locator):
         """
         screened = self.detector is not None and self.detector.screen is not None
         return pose.sureness >= self.sure and not (screened and 8 * pose.size() < 7 * smallest)
+
+    def clearest(self, pyramid: Pyramid) -> Pyramid:
+        """The pyramid to describe faces from: the one in which they were aligned."""
+        return denoised(pyramid) if self.aligner is not None and self.aligner.denoise else pyramid
 
     def flaw(self, pyramid: Pyramid, pose: Pose) -> str | None:
         """Why this view is too poor to call the face a stranger's, if it is."""

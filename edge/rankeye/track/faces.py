@@ -20,12 +20,13 @@ from rankeye.sighting import Sighting, one_face_a_name
 from rankeye.stopwatch import lap
 from rankeye.track.evidence import Evidence, Pooling
 from rankeye.track.lookout import Lookout
-from rankeye.track.lucas_kanade import Template
+from rankeye.track.lucas_kanade import RELATED, SIMILAR, Template
 from rankeye.track.tracker import Timeline, Tracker
 
 # Each wait in seconds has one in frames, for a stream that is given no times.
 CONFIRM: Final = 0.25  # seconds for which the finder must be sure of a face that has no name
 CONFIRM_FRAMES: Final = 3  # and the fewest frames, down to 5 frames a second
+PLAIN: Final = 3  # times the sureness that a find needs, which a half-covered face does not reach
 EAGER: Final = 10  # frames after a track is lost, on each of which it is looked for where it was
 MAX_UNSEEN: Final = 12  # searches of its place that a doubtful track outlives without the detector seeing it
 SETTLED: Final = 2  # frames of evidence that settle a name, or that a face is plainly nobody's
@@ -64,6 +65,7 @@ class Track:
         # Whose it is.
         self.evidence = evidence
         self.former: Evidence | None = None  # set aside while it is unclear whether the face is another's
+        self.jumped = True  # whether its look changed all at once, on the frame when that was set aside
         self.judged = frame  # the frame on which it was last judged
         self.nearest: i64 = 0  # the verdict then
         self.score: i64 = 0
@@ -88,6 +90,9 @@ class FaceTracker(Tracker):
         self.tracks: list[Track] = []
         self.lost: list[Track] = []  # the latest last
         self.pictures: list[Pose] = []  # of faces that never move, such as portraits on the wall
+
+    def skips(self) -> bool:
+        return not self.tracks and self.lookout.dozes()
 
     def update(self, pyramid: Pyramid) -> list[Sighting]:
         followed: list[Track] = []
@@ -116,8 +121,8 @@ class FaceTracker(Tracker):
             pose.sureness = track.pose.sureness
             return pose
         track.aligned = frame
-        if pose is not None:  # only all the stages together can confirm a face
-            pose = self.finder.refine(pyramid, pose, rough=not track.confirmed)
+        if pose is not None:  # only all the stages together tell how sure it is
+            pose = self.finder.refine(pyramid, pose, rough=not track.confirmed or track.former is not None)
         pose = pose or self.finder.follow(pyramid, track.pose)
         if pose is not None and template is not None and not track.alike:  # it may only have moved too fast
             track.alike = template.find(pyramid, pose) is not None
@@ -188,21 +193,31 @@ class FaceTracker(Tracker):
         close = not named and track.score > self.pooling.lost_score
         if evidence.frames < (SETTLED_CLOSE if close else SETTLED) or evidence.unsupported:
             return True
-        if track.former is not None and track.flaw is None:
+        if track.former is not None and self._is_telling(track):
             return True
         if not named and 8 * _width(track.pose) > 9 * track.widest:  # it is nearer, or less turned
             return True
         wait = JUDGE_SAME
-        if look is None or now is None or not now.resembles(look):
+        if look is None or now is None or not now.resembles(look, SIMILAR):
             # A named face that changes little by little may be another's that slides in front.
             wait = 0.0 if named else JUDGE_CLOSE if close else JUDGE_FAR
         usual: i64 = round(wait * USUAL_RATE)
         return self.timeline.frame - track.judged >= min(self.timeline.frames_in(wait, usual), 3 * usual)
 
+    def _is_telling(self, track: Track) -> bool:
+        """Whether the view can show that the face is another's.
+
+        A hand changes a face too, but over several frames, and it leaves the finder less sure.
+        """
+        return track.flaw is None and (track.jumped or track.pose.sureness >= PLAIN * self.finder.sure)
+
     def _sighting(self, pyramid: Pyramid, track: Track) -> Sighting:
         frame = self.timeline.frame
         track.box = box = self.finder.box(pyramid, track.pose)
-        track.template = Template(pyramid, track.pose) if self.finder.can_follow else None
+        before, now = track.template, Template(pyramid, track.pose) if self.finder.can_follow else None
+        track.template = now
+        if track.former is None:
+            track.jumped = before is None or now is None or not now.resembles(before, RELATED)
         if not track.alike or (track.aligned == frame and self._is_due(track)):
             self._judge(pyramid, track)
         track.seen, track.confirmed = frame, track.confirmed or track.score >= 0
@@ -215,14 +230,14 @@ class FaceTracker(Tracker):
         """Add this frame to the track's evidence, afresh if the face has changed, and give a verdict."""
         classifier = self.classifier
         track.flaw, track.look = self.finder.flaw(pyramid, track.pose), track.template
-        vector = classifier.extractor.describer.describe(pyramid, track.pose)
+        vector = classifier.extractor.describer.describe(self.finder.clearest(pyramid), track.pose)
         scores = classifier.scores(vector)
         fair, former = track.flaw is None, track.former
         if not track.id:
             self._reidentify(track, vector)
         elif former is not None and former.admits(vector, scores):
             track.evidence, track.former = former, None
-        elif former is not None and fair:  # for two frames now, it has been someone else
+        elif former is not None and self._is_telling(track):  # for two frames now, it has been someone else
             replaced = Track(track.pose, former, track.judged)
             replaced.id, replaced.box, replaced.last_name = track.id, track.box, track.last_name
             self._reidentify(track, vector)
@@ -268,7 +283,7 @@ class FaceTracker(Tracker):
                 track.id, track.last_name = earlier.id, earlier.last_name
                 track.confirmed, track.lively = track.confirmed or earlier.confirmed, earlier.lively
                 if not alike and (evidence.fair or earlier.last_name >= 0):
-                    track.former = evidence  # the first fair view will tell
+                    track.former, track.jumped = evidence, True  # the first fair view will tell
         if not track.id:
             track.id = self.timeline.new_track()
 

@@ -20,8 +20,11 @@ NOTICE: Final = 0.2  # seconds between searches while the scene moves
 NOTICE_FRAMES: Final = 5  # for a stream that is given no times
 MAX_NOTICE_FRAMES: Final = 12
 SMALL_EVERY: Final = 5  # times as long, for small faces
-SWEEP: Final = 10.0  # seconds between searches of the whole frame, for a still face that was missed
-SWEEP_FRAMES: Final = 250  # the fewest frames that this may be
+SWEEP: Final = 30.0  # seconds between searches of the whole frame, for a still face that was missed
+SWEEP_FRAMES: Final = 750
+DOZE_FRAMES: Final = (
+    50  # without movement, after which frames are looked at only as often as searches are due
+)
 RIM: Final = 16  # pixels; changes that are about this near each other are kept as one box
 
 
@@ -47,10 +50,10 @@ class Lookout:
         if not self.min_size:
             smallest = min(smallest, usual)
         self.smallest, usual = smallest, max(usual, smallest)
-        every = clamp(timeline.frames_in(NOTICE, NOTICE_FRAMES), 1, MAX_NOTICE_FRAMES)
+        every = self._every()
         large: list[Box] = []
         small: list[Box] = []
-        if timeline.cut or frame - self.swept >= max(timeline.frames_in(SWEEP, 0), i64(SWEEP_FRAMES)):
+        if timeline.cut or frame - self.swept >= timeline.frames_in(SWEEP, SWEEP_FRAMES):
             large = small = without([(0, 0, pyramid.width, pyramid.height)], self.ignored)
             self.swept, self.searched_small, self.moved = frame, frame, []
             timeline.note_search()
@@ -74,6 +77,14 @@ class Lookout:
         levels: list[Level] = detector.levels(pyramid, smallest, usual - 1, small)
         levels += detector.levels(pyramid, usual, ANY_SIZE, large)
         return self.finder.poses_in(pyramid, levels, known, self.ignored)
+
+    def dozes(self) -> bool:
+        """Whether the scene has been still for so long that this frame need not even be looked at."""
+        quiet = self.timeline.frame - self.timeline.searched
+        return quiet > DOZE_FRAMES and quiet % self._every() != 0
+
+    def _every(self) -> i64:
+        return clamp(self.timeline.frames_in(NOTICE, NOTICE_FRAMES), 1, MAX_NOTICE_FRAMES)
 
     def has_searched(self, pose: Pose) -> bool:
         """Whether this frame's search covered the pose's centre."""

@@ -20,6 +20,7 @@ PIXEL: Final = ONE // WIDTH  # in the object's coordinates
 TRIES: Final = 4
 UNCHANGED: Final = 243  # a correlation of 0.95 in Q8, which about one pair of faces in 10,000 reaches
 SIMILAR: Final = 230  # 0.9, which a head keeps through a slight turn
+RELATED: Final = 205  # 0.8, which two people's faces seldom reach
 
 
 class Template:
@@ -51,9 +52,9 @@ class Template:
                 return pose if _correlates(copy, now, UNCHANGED) else None
         return None
 
-    def resembles(self, earlier: "Template") -> bool:
-        """Whether the object still looks much as it did some frames ago."""
-        return _correlates(self.copy, earlier.copy, SIMILAR)
+    def resembles(self, earlier: "Template", least: i64) -> bool:
+        """Whether the two copies' correlation is above `least`, in Q8."""
+        return _correlates(self.copy, earlier.copy, least)
 
 
 def _correlates(a: vec[i16], b: vec[i16], least: i64) -> bool:

@@ -58,7 +58,8 @@ class Motion:
                 if column < width and _excess(old[column], new[column]) > floor:
                     first, last = column if first < 0 else first, column
                 elif first >= 0 and column - last >= GAP:
-                    boxes.append((first << shift, row << shift, (last + 1 - first) << shift, 1 << shift))
+                    if last > first:  # a face is several blocks wide, and a lone one is a codec's flicker
+                        boxes.append((first << shift, row << shift, (last + 1 - first) << shift, 1 << shift))
                     first = -1
         return boxes
 

@@ -5,7 +5,7 @@ from typing import Any
 from mypy_extensions import i64
 
 from rankeye.classifier import Classifier
-from rankeye.image.plane import Pyramid, plane_of
+from rankeye.image.plane import Pyramid, checked
 from rankeye.locate.area import Box, holds_centre
 from rankeye.locate.finder import Finder
 from rankeye.sighting import Sighting, best_first
@@ -38,9 +38,13 @@ class Stream:
 
         `time` is the frame's, in seconds from any start. Without it, waits suit about 25 frames a second.
         """
-        pyramid = Pyramid(plane_of(frame))
+        tracker, picture = self.tracker, checked(frame)
+        tracker.timeline.advance(time)
+        if tracker.skips():
+            return []
+        pyramid = Pyramid(picture.plane())
         lap("frame")
-        self.tracker.timeline.advance(pyramid, time)
+        tracker.timeline.look_at(pyramid)
         lap("motion")
-        sightings = self.tracker.update(pyramid)
+        sightings = tracker.update(pyramid)
         return best_first([seen for seen in sightings if not holds_centre(self.ignored, seen.box)])

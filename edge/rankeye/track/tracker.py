@@ -24,11 +24,13 @@ class Timeline:
         self.searched: i64 = 0  # the frame of the last search
         self.next_track = first_track
 
-    def advance(self, pyramid: Pyramid, time: float | None) -> None:
+    def advance(self, time: float | None) -> None:
         before = self.time
         if time is not None and before is not None and 0.001 < time - before < 1e9:
             self.interval = time - before
         self.frame, self.time = self.frame + 1, time
+
+    def look_at(self, pyramid: Pyramid) -> None:
         self.cut = self.motion.is_cut(pyramid)
 
     def frames_in(self, seconds: float, otherwise: i64) -> i64:
@@ -55,6 +57,10 @@ class Tracker:
         self.classifier = classifier
         self.min_size = min_size
         self.timeline = timeline
+
+    def skips(self) -> bool:
+        """Whether the frame to which the timeline has just advanced is taken to be empty, unseen."""
+        return False
 
     def update(self, pyramid: Pyramid) -> list[Sighting]:
         """The sightings in the frame to which the timeline has just advanced."""

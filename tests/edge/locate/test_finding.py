@@ -118,6 +118,26 @@ def test_a_product_test_follows_9_6(bins, factors):
         assert np.array_equal(scores, table[steps][table[steps] >= 7])
 
 
+@pytest.mark.parametrize("count", [2, 7])
+def test_boosted_tests_that_run_in_pairs_do_as_they_would_one_by_one(count):
+    random = np.random.default_rng(count)
+    lattice = Lattice(vec[u8](random.choice([0, 70, 130, 255], 30 * 20 * 8).tolist()), 30, 20, 1)
+    starts = ((np.arange(26)[:, None] * 20 + np.arange(17)) * 8).ravel().tolist()
+    tests = [
+        product_fields(
+            random.integers([5, 4, 8], size=(3, 3)), [9 * n], random.integers(-9, 12, 16), 90, 5, -5
+        )
+        for n in range(count)
+    ]
+    found = []
+    for cascades in [tests], [[test] for test in tests]:
+        windows = Windows(vec[i32](starts))
+        for part in cascades:
+            Cascade(section({"tests": part}), 5, 4, 1).run(lattice, windows)
+        found.append(list(zip(windows.starts, windows.scores, strict=True))[: windows.count])
+    assert found[0] == found[1] and 0 < len(found[0]) < len(starts)
+
+
 def test_tests_that_only_vote_are_counted_like_any_others():
     random = np.random.default_rng(0)
     lattice = Lattice(vec[u8](random.integers(256, size=30 * 20 * 8).tolist()), 30, 20, 1)

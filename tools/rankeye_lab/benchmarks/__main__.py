@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from rankeye_lab.benchmarks import (
     accuracy,
     chart,
+    door,
     fitting,
     fixed_camera,
     machines,
@@ -35,8 +36,10 @@ SECTIONS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "accuracy": accuracy.measure,
     "strangers": strangers.measure,
     "groups": strangers.groups,
+    "finding": door.finding,
     "visits": streams.visits,
     "video": streams.video,
+    "events": streams.events,
     "contrast": sensors.accuracy,
     "unpacking": sensors.unpacking,
     "faults": sensors.faults,

@@ -61,5 +61,11 @@ def labelled_files(folder: Path) -> list[tuple[dict[str, str], Path]]:
         return [(row, folder / row["file"]) for row in csv.DictReader(file)]
 
 
+def signers(data: Path) -> dict[str, list[Path]]:
+    """Each person's clips."""
+    folders = sorted(path for path in (data / "signers").iterdir() if path.is_dir())
+    return {folder.name: sorted(folder.iterdir()) for folder in folders}
+
+
 def load_frames(source: Path | str) -> list[Pixels]:
     return [np.asarray(frame.pixels) for frame in open_source(source)]

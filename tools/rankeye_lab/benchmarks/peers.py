@@ -1,6 +1,7 @@
 """What users would choose instead: OpenCV's cascades with LBPH, and a small neural detector and embedder."""
 
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -88,7 +89,8 @@ class NeuralPair:
     # Where ArcFace-style embedders expect the eyes, nose and mouth corners in their 112x112 crop.
     LANDMARKS = np.array([[38.29, 51.70], [73.53, 51.50], [56.03, 71.74], [41.55, 92.37], [70.73, 92.20]])
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, reduction: int = 2) -> None:
+        self.reduction = reduction
         files = [folder / "face_detection_yunet_2023mar.onnx", folder / "mobilefacenet.onnx"]
         self.file_bytes = sum(file.stat().st_size for file in files)
         self.detector = cv2.FaceDetectorYN.create(str(files[0]), "", (160, 120), self.CONFIDENCE)
@@ -125,10 +127,11 @@ class NeuralPair:
 
     def _find(self, frame: Pixels) -> list[NDArray[Any]]:
         """For each face, its box and five landmarks in the whole frame's pixels."""
-        half = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        self.detector.setInputSize((half.shape[1], half.shape[0]))
-        _, faces = self.detector.detect(cv2.cvtColor(half, cv2.COLOR_GRAY2BGR))
-        return [] if faces is None else list(2 * faces[:, :14])
+        scale = 1 / self.reduction
+        small = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        self.detector.setInputSize((small.shape[1], small.shape[0]))
+        _, faces = self.detector.detect(cv2.cvtColor(small, cv2.COLOR_GRAY2BGR))
+        return [] if faces is None else list(self.reduction * faces[:, :14])
 
     def _embed(self, frame: Pixels, face: NDArray[Any]) -> NDArray[Any]:
         # The least-squares similarity, with points as complex numbers: wanted = turn * found + shift.
@@ -140,6 +143,13 @@ class NeuralPair:
         vector: NDArray[Any] = self.embedder.run(None, {"input": np.tile(crop, (1, 3, 1, 1))})[0][0]
         vector /= np.linalg.norm(vector)
         return vector
+
+
+def decoded(clip: Path) -> Iterator[Pixels]:
+    """A clip's frames in grey, as OpenCV reads them on one thread."""
+    capture = cv2.VideoCapture(str(clip), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    while (colour := capture.read()[1]) is not None:
+        yield np.asarray(cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY), np.uint8)
 
 
 def _box(face: NDArray[Any]) -> Box:

@@ -1,4 +1,4 @@
-"""Rebuild the face model's finder from the training sets, with a fixed seed.
+"""Rebuild the face model's finder from the training sets, with a fixed seed (`make face-finder`).
 
 Its parts are learnt in the order in which they run: the cascade, the screen, and the aligner's stages. Each
 learns from new scenes as the earlier parts, run in integers, leave them.
@@ -54,6 +54,7 @@ SEED = 0
 SCENE = Histograms(floor=1, cell_shift=2, row_gap=2, coarse=True, saturation=0.6, degree=2, reach=0)
 WINDOW = WindowLayout(SCENE, (8, 11), columns=8, rows=9, span=7, margin=1, denoise=True)
 TESTS = 256
+CASCADE_FACES, CASCADE_ROOMS = 50_000, 6000
 GIVEN_UP = 0.13  # of the faces' best windows; the neighbouring windows save most of those faces
 SHAPE = Histograms(floor=1, cell_shift=2, coarse=True, saturation=0.6, degree=2, reach=1)
 
@@ -90,12 +91,12 @@ FINEST = 28  # pixels
 
 
 def train_cascade(scenes: Doorway, random: Generator, report: Report) -> Fields:
-    rooms = [scenes.room(random) for _ in range(6000)]
+    rooms = [scenes.room(random) for _ in range(CASCADE_ROOMS)]
 
     def search() -> Iterator[Background]:
         return ((rooms[index], None) for index in random.permutation(len(rooms)))
 
-    return boost(WINDOW, scenes.faces(50_000, random), search, TESTS, GIVEN_UP, random, report)
+    return boost(WINDOW, scenes.faces(CASCADE_FACES, random), search, TESTS, GIVEN_UP, random, report)
 
 
 def _placing(pose: Pose, truth: Floats) -> int:

@@ -61,7 +61,9 @@ def _evaluate_photos(model: Recognizer, photos: str, options: Namespace) -> int:
         try:
             for frame in FileSource(path):
                 with blaming(path):
-                    sightings = model.identify(frame.pixels, min_size_in(frame, options.min_size))
+                    sightings = model.identify(
+                        frame.pixels, min_size_in(frame, options.min_size) or model.finest
+                    )
                 trials.append(judge(person, person in known, sightings))
                 if options.html:
                     worst.offer(trials[-1], frame, sightings)
