@@ -39,10 +39,20 @@ NEEDLESS_CHECK = re.compile(
 )
 
 
-def drop_needless_checks(source: Path) -> None:
-    """Make both of the check's comparisons true in mypyc's C. For 64 bits there is nothing to change."""
-    code, found = NEEDLESS_CHECK.subn(r"\g<1>1\g<3>1", source.read_text("utf-8"))
-    if found:
+# The functions named *_dots are most of a face's time. On x86-64, this mark has gcc compile them twice, and
+# glibc's loader picks the copy with AVX2's wider vectors only if the processor has them.
+DOTS = re.compile(r"^(?=\w.*CPyDef_\w*_dots\(.*\{$)", re.MULTILINE)
+WIDE_TOO = """#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+__attribute__((target_clones("avx2", "default")))
+#endif
+"""
+
+
+def help_vectorising(source: Path) -> None:
+    """In mypyc's C, make both comparisons of the needless check true, and mark the dot products."""
+    before = source.read_text("utf-8")
+    code = DOTS.sub(WIDE_TOO, NEEDLESS_CHECK.sub(r"\g<1>1\g<3>1", before.replace(WIDE_TOO, "")))
+    if code != before:
         source.write_text(code, "utf-8")
 
 
@@ -63,7 +73,7 @@ extensions = mypycify(
 )
 libraries = {extension.name: extension for extension in extensions if extension.name.endswith("__mypyc")}
 for library in libraries.values():
-    drop_needless_checks(Path(library.sources[0]))
+    help_vectorising(Path(library.sources[0]))
 if os.name != "nt":
     for extension in extensions:
         extension.extra_compile_args = [*extension.extra_compile_args, *GCC_FLAGS]
