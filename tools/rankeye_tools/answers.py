@@ -39,11 +39,11 @@ def as_text(number: int, frame: Frame, sightings: Sequence[Sighting], absent: st
     for sighting in sightings:
         x, y, width, height = frame.in_original(sighting.box)
         track = "" if sighting.track is None else f"#{sighting.track} "
-        found.append(f"{track}{verdict(sighting)} at {x},{y} {width}x{height}")
+        found.append(f"{track}{sighting_text(sighting)} at {x},{y} {width}x{height}")
     return f"{_where(number, frame)}: {'; '.join(found) or absent}"
 
 
-def verdict(sighting: Sighting, final: bool = False) -> str:
+def sighting_text(sighting: Sighting, final: bool = False) -> str:
     """A face too poor to judge is "someone", unless the verdict is `final`.
 
     A stranger's nearest name is left out: at a glance it would read as the answer.
@@ -75,7 +75,7 @@ def event_as_text(number: int, frame: Frame, event: Event, live: bool) -> str:
     if kind == "arrived":
         what = "arrived" + (f", {printable(visit.snapshot)}" if visit.snapshot else "")
     elif kind == "verdict":
-        what = f"is {verdict(visit.sighting, final=True)}"
+        what = f"is {sighting_text(visit.sighting, final=True)}"
         what += "" if visit.count is None else f", {visit.count} so far"
     else:
         what = f"{printable(visit.name or 'stranger')} left after {visit.seen - visit.began:.1f} s"

@@ -62,7 +62,7 @@ class Evidence:
         return self.resembles(vector) and not (self.slipping and scores[self.named] < self.pooling.lost_score)
 
     def check_support(self, nearest: i64, score: i64) -> None:
-        """Take a frame's own verdict, before `add`, and drop the means if the name has lost its support."""
+        """Take a frame's own best name, before `add`. Withdraw a name that has lost its support."""
         supported = self.named < 0 or (nearest == self.named and score >= -self.pooling.slack)
         self.unsupported = 0 if supported else self.unsupported + 1
         if self.unsupported == MAX_UNSUPPORTED:

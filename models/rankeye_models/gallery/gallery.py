@@ -86,7 +86,7 @@ class Gallery:
         with locked(path):
             check_replacing(path, self.policy.extractor.kind, self.named, replace)
             if not replace and (lost := self._refusals_lost(path)):
-                raise loss_error(path, f"it refuses a look-alike from {lost[0].where} ({lost[0].when})")
+                raise loss_error(path, f"it holds a look-alike added from {lost[0].where} ({lost[0].when})")
             self._write(path)
 
     def bundle(self) -> bytes:

@@ -48,7 +48,7 @@ def cosines(fit: WhitenedFit, outputs: Floats) -> Floats:
 
 
 def terms(classes: int, rate: float) -> Floats:
-    """A margin is linear in these. Each class has its share of the rate; few others cancel little."""
+    """A margin is linear in these. The rate is split among the classes; the rest is for small galleries."""
     return np.outer([1, -NormalDist().inv_cdf(rate / classes)], [1, classes == 1, 1 / classes]).ravel()
 
 

@@ -73,10 +73,14 @@ def test_retraining_the_same_names_goes_ahead_and_tells_of_a_cameras_views(cli, 
     with Gallery.editing(path) as gallery:
         gallery.add("beard", photos(CAST["beard"], 2, seed=7), origin="picam")
     status, _, err = cli("train", drawn / "cast", "-o", path)
-    assert (status, path.read_bytes()) == (
-        0,
-        before,
-    ) and "beard: dropped 2 views that add took from picam" in err
+    assert (status, path.read_bytes()) == (0, before)
+    assert "beard: dropped 2 views that add took from picam" in err
+
+
+def test_retraining_tells_of_a_look_alike_and_a_strictness_that_it_drops(cli, path, drawn):
+    assert cli("refuse", path, drawn / "stranger")[0] == cli("set", path, "--false-accepts", "0.1%")[0] == 0
+    status, _, err = cli("train", drawn / "cast", "-o", path)
+    assert status == 0 and "no longer refuses 1 look-alike" in err and "--false-accepts 0.001" in err
 
 
 def test_train_spares_a_tables_model(cli, drawn, tmp_path):
@@ -87,7 +91,7 @@ def test_train_spares_a_tables_model(cli, drawn, tmp_path):
 def test_train_spares_a_look_alike_whom_no_file_holds(cli, path, drawn):
     with Gallery.editing(path) as gallery:
         gallery.refuse(photos(TWIN, 3), origin="door")
-    assert "refuses a look-alike from door" in cli("train", drawn / "cast", "-o", path)[2]
+    assert "holds a look-alike added from door" in cli("train", drawn / "cast", "-o", path)[2]
     Gallery.load(path).save(path)
 
 

@@ -12,7 +12,7 @@ from rankeye.files import write_atomically
 from rankeye_models import enrol
 from rankeye_sensor import Frame, Source
 from rankeye_sensor.virtual import VirtualSensor
-from rankeye_tools.answers import verdict
+from rankeye_tools.answers import sighting_text
 from rankeye_tools.drawn import CAST, STRANGER, Looks, Pose, callers, parade, photos
 from rankeye_tools.media.annotation import annotate
 from rankeye_tools.media.grey import as_png
@@ -124,7 +124,7 @@ def _watch(model: Recognizer, animation: str) -> None:
         for name, pose in scene.poses.items():
             answers[name][_answer_at(pose, sightings)] += 1
         if number % PRINT_EVERY == 0:
-            seen = ", ".join(verdict(s) for s in sorted(sightings, key=lambda s: s.box)) or "nobody"
+            seen = ", ".join(sighting_text(s) for s in sorted(sightings, key=lambda s: s.box)) or "nobody"
             print(f"  frame {number:3}  {milliseconds[-1]:5.2f} ms  {seen}", flush=True)
     writer.close()
     print(f"\n  {'Drawn':10}Answers, in the frames that show the whole face")

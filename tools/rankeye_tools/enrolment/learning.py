@@ -9,7 +9,7 @@ from typing import Any
 from rankeye import bundle
 from rankeye.bundle import BundleError
 from rankeye.files import check_replacing
-from rankeye_models.gallery.bundling import MAX_CLASSES
+from rankeye_models.gallery.bundling import MAX_CLASSES, read_model
 from rankeye_models.gallery.gallery import Gallery
 from rankeye_models.gallery.names import as_name
 from rankeye_models.gallery.origins import read_origins
@@ -58,13 +58,11 @@ def train(
         gallery.settings, right, wrong = tune(gallery, list(found.values()))
         print(f"Tuned: nu {gallery.settings.nu}, sigma squared {gallery.settings.variance}.", end=" ")
         print(f"Held out, {right:.1%} of known views were named, and {wrong:.1%} of strangers'.")
-    dropped = _live_views(output)
     _report_trial(gallery, found)
+    losses = _left_behind(output, gallery)
     gallery.save(output, replace)
-    for (name, camera), count in dropped.items():
-        complain(
-            f"{name}: dropped {counted(count, 'view')} that add took from {camera}, as train starts afresh"
-        )
+    for loss in losses:
+        complain(loss)
     _report_written(output, gallery)
 
 
@@ -144,14 +142,26 @@ def _has_page(path: str) -> bool:
     return os.path.isfile(os.path.join(default_folder(path), "visits.db"))
 
 
-def _live_views(path: str) -> Counter[tuple[str, str]]:
-    """The count of a bundle's views that no file holds, by name and camera. It is empty without a bundle."""
+def _left_behind(path: str, gallery: Gallery) -> list[str]:
+    """What the bundle at `path` was given after its training, and so loses when `gallery` replaces it."""
     try:
         top = bundle.read(path)
-        named = zip(top.texts("names"), read_origins(top), strict=False)
+        names, origins, rate = top.texts("names"), read_origins(top), read_model(top)[1]
     except (FileNotFoundError, BundleError):
-        return Counter()
-    return Counter((name, origin.where) for name, own in named for origin in own.views if origin.live)
+        return []
+    named = zip(names, origins, strict=False)
+    live = Counter((name, origin.where) for name, own in named for origin in own.views if origin.live)
+    losses = [
+        f"{name}: dropped {counted(count, 'view')} that add took from {camera}, as train starts afresh"
+        for (name, camera), count in live.items()
+    ]
+    if (count := len(origins) - len(names) - len(gallery.refused)) > 0:
+        losses.append(
+            f"{path}: it no longer refuses {counted(count, 'look-alike')}; see --strangers"
+        )
+    if rate < gallery.false_accepts:
+        losses.append(f"{path}: it had the stricter --false-accepts {rate:g}; give that again to keep it")
+    return losses
 
 
 def _report_views(found: Mapping[str, Enrolled]) -> None:

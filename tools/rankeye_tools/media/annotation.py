@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from rankeye import Sighting
 from rankeye_sensor import Frame
-from rankeye_tools.answers import verdict
+from rankeye_tools.answers import sighting_text
 from rankeye_tools.media.pictures import as_image
 
 # Blue and orange stay apart for colour-blind viewers.
@@ -35,7 +35,7 @@ def annotate(frame: Frame, sightings: Iterable[Sighting], caption: str = "") -> 
         x, y, width, height = (zoom * value for value in sighting.box)
         colour = STRANGER_COLOUR if sighting.name is None else KNOWN_COLOUR
         draw.rectangle((x, y, x + width - 1, y + height - 1), outline=colour, width=margin)
-        label(verdict(sighting), x, y - line, colour)
+        label(sighting_text(sighting), x, y - line, colour)
     if caption:
         label(caption, 0, picture.height - line, (255, 255, 255))
     return picture

@@ -300,6 +300,8 @@ class _Reader:
                     self.note(f"{name}: column {column!r} only ever rises; if it is a clock, --ignore it")
         if not kept:  # a table of x and y may well have evenly spaced x
             kept, clocks = clocks, []
+            if 0 < len(kept) < len(log.columns):
+                self.note(f"{name}: only {log.columns[kept[0]]!r} is left, and it looks like a clock")
         if not kept:
             raise TableError(f"{name}: no column of numbers that vary is left to learn from")
         for j in clocks:
