@@ -18,15 +18,17 @@ from rankeye_models.gallery.subjects import Enroller
 from rankeye_models.gallery.whitening import WhitenedFit
 from rankeye_models.vision.arrays import Floats
 
-SIZES = 1, 2, 4, 12, 32  # of the galleries tried
+SIZES = 1, 2, 4, 12, 24  # of the galleries tried
 RATES = 0.1, 0.03, 0.01, 0.003, 0.001
-CARE = 1, 1, 4, 1, 2  # with which the margins follow each rate: most for those that users ask for
+# How closely the margins follow each rate: most the default, and hardly the last, which rests on a pair or
+# two who may well be one person. The line through the others passes above it where the sets are clean.
+CARE = 1, 1, 3, 1, 0.2
 ENROLLED, MOST_GALLERIES = 400, 120  # over all the galleries of one size from one population
 MOST_VIEWS = 8
 # The rate aimed at is this share of the one promised. Most false names come from a few look-alikes, so one
 # gallery's rate strays far from the average.
 CAUTION = 0.7
-NAMESAKE = 0.8  # the cosine from which two faces of a set are taken for one person, listed twice
+NAMESAKE = 0.7  # the cosine from which two faces of a set are taken for one person, listed twice
 
 People = Sequence[Views]
 
@@ -83,7 +85,7 @@ def calibrate(
         needed = np.max(
             [[heights(people, size, views, slope)[0] for size in SIZES] for views in tried], axis=0
         )
-        report(f"{name}, {len(people)} people: {needed[:, RATES.index(0.01)].round(2)} at 1%")
+        report(f"{name} ({len(people)}): {needed[:, 2].round(2)} at 1%, {needed[:, 4].round(2)} at 0.1%")
         worst = np.maximum(worst, needed)
     given = np.array([terms(size, rate) for size, rate in product(SIZES, RATES)])
     care = np.tile(CARE, len(SIZES))

@@ -156,9 +156,7 @@ def _left_behind(path: str, gallery: Gallery) -> list[str]:
         for (name, camera), count in live.items()
     ]
     if (count := len(origins) - len(names) - len(gallery.refused)) > 0:
-        losses.append(
-            f"{path}: it no longer refuses {counted(count, 'look-alike')}; see --strangers"
-        )
+        losses.append(f"{path}: it no longer refuses {counted(count, 'look-alike')}; see --strangers")
     if rate < gallery.false_accepts:
         losses.append(f"{path}: it had the stricter --false-accepts {rate:g}; give that again to keep it")
     return losses
