@@ -24,6 +24,7 @@ from rankeye.locate.blobs import (
 )
 
 FAINT: Final = 4  # grey levels across two cells that are no edge, beside 1/32 of the level and the noise
+DIM: Final = 128  # a darker cell counts as having this level, or the faintest hard shadow would be an edge
 NOISES: Final = 3  # the noise is taken as so many times the median cell's unexplained slope
 WEAK: Final = 200  # the weight of a cell on an edge
 STRONG: Final = 255  # and that of one whose slope is twice what an edge needs
@@ -144,7 +145,7 @@ def _weigh(excess: vec[u8], levels: vec[u8], least: i16) -> None:
     k: u64 = 0
     while k < n:
         at = i64(k)
-        slope, limit = i16(excess[at]), least + (i16(levels[at]) >> 5)
+        slope, limit = i16(excess[at]), least + (max(i16(levels[at]), i16(DIM)) >> 5)
         excess[at] = u8((((limit - slope) >> 15) & WEAK) + (((2 * limit - slope) >> 15) & (STRONG - WEAK)))
         k += 1
 

@@ -47,6 +47,7 @@ class Part:
         self.jumped = False  # whether its look has changed abruptly since a frame last bore out the verdict
         self.resting = False
         self.first = self.box  # where it was first seen whole and at about its present size
+        self.entry = None if self.whole else self.box  # where it came in, if that was seen
         self.speck = False  # whether it may be only a glint, a crease or a blurred piece of something larger
         self.best: i64 = match.best  # its highest score before the verdict
         self.missing: i64 = 0
@@ -72,6 +73,11 @@ class Part:
         """Whether it has moved by twice its length, as a glint or a crease does not."""
         dx, dy = _shift(self.first, self.box)
         return max(max(dx, -dx), max(dy, -dy)) > 4 * max(_length(self.first), _length(self.box))
+
+    def has_passed(self) -> bool:
+        """Whether what has just gone was a part. A hand goes out where it came in."""
+        entry = self.entry
+        return not self.speck and (entry is None or self.whole or not overlap(entry, self.box))
 
     def distance(self, box: Box) -> i64:
         """How far the box is from where the part is expected, along the worse axis, in half pixels."""
@@ -126,7 +132,7 @@ class PartTracker(Tracker):
             part.missing += 1
             if part.missing > self._frames_to_wait(part):
                 self.parts.remove(part)
-                if not part.id and part.frames and not self.may_miss and not part.speck:
+                if not part.id and part.frames and not self.may_miss and part.has_passed():
                     self._decide(part)  # it passed too fast for PATIENCE, and must not pass unreported
                     shown.append(part)
         return [self._sighting(part) for part in shown if part.id and not part.doubts]

@@ -20,7 +20,7 @@ from rankeye_models.objects import review
 from rankeye_models.objects.backdrops import empty_scenes
 from rankeye_models.objects.metric import OUTPUT_LENGTH, centring, feature_scales, learn_metric
 from rankeye_models.objects.models import OVERALL
-from rankeye_models.objects.radii import FIXED_CAMERA, OLDER_SEARCH, SEARCH, held_out, radii
+from rankeye_models.objects.radii import CUT_OUT, OLDER_SEARCH, SEARCH, WHOLE_FRAME, held_out, radii
 from rankeye_models.objects.views import COPIES, by_copy, fixed_views
 from rankeye_models.vision.arrays import Bytes, Fields, Floats, array_of, pyramid_of, section
 
@@ -50,7 +50,9 @@ class ObjectPolicy(Policy):
         self.searched = isinstance(self.extractor.locator, ObjectSearch)
         # A search of format 1 or 2 keeps the fixed camera's metric, so that a change loosens nothing.
         self.centred = model.child("objects").has("turns")
-        self.bounds = SEARCH if self.centred else OLDER_SEARCH if self.searched else FIXED_CAMERA
+        self.cut_out = model.child("objects").has("empty")
+        fixed = CUT_OUT if self.cut_out else WHOLE_FRAME
+        self.bounds = SEARCH if self.centred else OLDER_SEARCH if self.searched else fixed
         self.fine = slice(describer.patches[0].size, describer.inputs)
 
     @cached_property
@@ -112,7 +114,7 @@ class ObjectPolicy(Policy):
 
     def _contrast(self, copies: Views) -> float:
         """The mean contrast of a cut-out's edges, from 0 to 1. Elsewhere the scene's edges would count."""
-        if not self.model.child("objects").has("empty"):
+        if not self.cut_out:
             return CLEAR
         bins = OVERALL.histograms.bins
         entries = np.maximum(copies[:, 0, : self.fine.start], 0).reshape(-1, bins, 8) ** (1 / OVERALL.power)

@@ -27,7 +27,8 @@ class Bounds(NamedTuple):
     most_of_few: float  # and beyond this, however few objects there are to be taken for
 
 
-FIXED_CAMERA = Bounds(0.022, 0.036, 0.085)
+WHOLE_FRAME = Bounds(0.022, 0.036, 0.085)
+CUT_OUT = Bounds(0.022, 0.028, 0.085)  # centred and scaled, all things look more alike
 SEARCH = Bounds(0.36, 0.36, 0.45)
 OLDER_SEARCH = Bounds(0.035, 0.055, 0.085)
 

@@ -91,6 +91,12 @@ def test_a_plain_part_that_the_frame_cuts_is_found(model):
         assert np.allclose(found.box, box, atol=3)
 
 
+def test_a_faint_hard_shadow_is_not_part_of_the_part():
+    dark = np.full(EMPTY.shape, 20, np.uint8)
+    shaded = grey(dark - 6.0 * (np.hypot(X - 160, Y - 150) < 60))
+    assert [sighting.name for sighting in trained(dark).identify(lay(shaded, [BOLT]))] == ["bolt"]
+
+
 def test_a_part_is_whole_on_a_busy_scene():
     busy = ndimage.zoom(clutter(np.random.default_rng(2), 160)[:120] // 3, 2, order=1)
     found = trained(busy, ["bracket"]).identify(lay(busy, [Laid("bracket", 200, 110, angle=100)], 0.8, 2))
