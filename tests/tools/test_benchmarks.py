@@ -117,7 +117,8 @@ def test_every_section_on_faces_runs_on_drawn_data(tmp_path, capsys, monkeypatch
     monkeypatch.setattr(streams, "VISIT", 1)
     monkeypatch.setattr(sensors, "DAMAGED_FRAMES", 20)
     monkeypatch.setattr(sensors, "SOAK_FRAMES", 50)
-    for name in [name for name in harness.SECTIONS if name.startswith(("tables", "fit", "fixed", "object"))]:
+    others = "unknown", "logs", "window", "tables", "fit", "fixed", "object"
+    for name in [name for name in harness.SECTIONS if name.startswith(others)]:
         monkeypatch.delitem(harness.SECTIONS, name)  # these read other data than faces
     for name in "finding", "events":
         monkeypatch.delitem(harness.SECTIONS, name)  # and these need the neural pair
