@@ -28,7 +28,7 @@ class Bounds(NamedTuple):
 
 
 WHOLE_FRAME = Bounds(0.022, 0.036, 0.085)
-CUT_OUT = Bounds(0.022, 0.028, 0.085)  # centred and scaled, all things look more alike
+CUT_OUT = Bounds(0.022, 0.025, 0.085)  # centred and scaled, all things look more alike
 SEARCH = Bounds(0.36, 0.36, 0.45)
 OLDER_SEARCH = Bounds(0.035, 0.055, 0.085)
 

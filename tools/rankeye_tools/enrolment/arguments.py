@@ -39,5 +39,5 @@ def add_backgrounds(parser: _ActionsContainer) -> None:
     parser.add_argument(
         "--backgrounds",
         metavar="FOLDER",
-        help="pictures or clips without the objects, from which a faster and surer search is learnt",
+        help="pictures or clips without the objects, from which a surer search is learnt",
     )
