@@ -21,6 +21,9 @@ from rankeye_models.vision.arrays import Fields, Floats
 LEAST = 1e-3  # a margin is positive, even that of two names with the same views
 LOOK_ALIKES = 10  # of the cohort, for each person
 TRUST = 0.7  # the share of their likeness that counts; the rest is luck, which other strangers will not have
+# No name gets more of the rate than it would among so many. With the whole of it, a lone name's margin is so
+# low that one look-alike among a home's few visitors is named again and again.
+HOUSEHOLD = 4
 MAX_COHORT = 1 << 13
 COEFFICIENTS = 7
 
@@ -30,14 +33,15 @@ class Yardstick(NamedTuple):
 
     origin: Floats
     unit: Floats  # the deviation over the cohort
-    variety: Floats  # of its own views: 0 if they are all the same, and about 0.3 for photos from the web
+    variety: Floats  # of its own views: 0 if they are all the same, 0.25 in a sitting and 0.55 on the web
 
     @staticmethod
     def of(fit: WhitenedFit, classes: Sequence[Views], cohort: Views) -> "Yardstick":
         parts = [cosines(fit, fit.outputs(cohort[part])) for part in bands(len(cohort), len(fit.vectors))]
         likeness = np.concatenate(parts)
         nearest = np.partition(likeness, -LOOK_ALIKES, axis=0)[-LOOK_ALIKES:].mean(axis=0)
-        variety = 1 - np.linalg.norm([directions(views).mean(axis=0) for views in classes], axis=1)
+        lengths = np.linalg.norm([directions(views).mean(axis=0) for views in classes], axis=1)
+        variety = np.sqrt(np.maximum(1 - lengths, 0))
         return Yardstick(TRUST * nearest, np.maximum(likeness.std(axis=0), 1e-6), variety)
 
 
@@ -71,6 +75,7 @@ class CohortMargins(NamedTuple):
     def of(self, fit: WhitenedFit, classes: Sequence[Views], rate: float) -> Floats:
         """Each class's margin, counted as `fit` counts its outputs."""
         origin, unit, variety = Yardstick.of(fit, classes, self.cohort)
+        rate *= min(len(classes) / HOUSEHOLD, 1)
         height = self.coefficients[:-1] @ terms(len(classes), rate) + self.coefficients[-1] * variety
         cosine, variance = np.minimum(origin + height * unit, 1), fit.settings.variance
         return np.asarray(np.maximum(np.expm1(cosine / variance) * np.exp(-1 / variance), LEAST))

@@ -20,14 +20,12 @@ from rankeye_models.vision.arrays import Floats
 
 SIZES = 1, 2, 4, 12, 24  # of the galleries tried
 RATES = 0.1, 0.03, 0.01, 0.003, 0.001
-# How closely the margins follow each rate: most the default, and hardly the last, which rests on a pair or
-# two who may well be one person. The line through the others passes above it where the sets are clean.
-CARE = 1, 1, 3, 1, 0.2
+CARE = 1, 1, 3, 1, 1  # how closely the margins follow each rate: most of all the default
 ENROLLED, MOST_GALLERIES = 400, 120  # over all the galleries of one size from one population
 MOST_VIEWS = 8
 # The rate aimed at is this share of the one promised. Most false names come from a few look-alikes, so one
 # gallery's rate strays far from the average.
-CAUTION = 0.7
+CAUTION = 0.5
 NAMESAKE = 0.7  # the cosine from which two faces of a set are taken for one person, listed twice
 
 People = Sequence[Views]
@@ -74,11 +72,11 @@ def calibrate(
     # More photos must let no more strangers in, so the margin rises with variety as any population needs.
     slope = 0.0
     for name, people in populations.items():
-        if sum(len(person) > 2 for person in people) >= 8:
-            (one, _), (many, variety) = heights(people, 4, 1), heights(people, 4, MOST_VIEWS)
-            if variety > 0.1:  # frames of one sitting differ too little to tell
-                slope = max(slope, float((many - one)[:3].mean()) / variety)
-                report(f"{name}: {MOST_VIEWS} photos need {(many - one)[:3].mean():.2f} more than one")
+        if sum(len(person) > 1 for person in people) >= 8:
+            one, many = ([heights(people, size, views) for size in (1, 4)] for views in (1, MOST_VIEWS))
+            rise = np.mean([(high - low)[:3] for (low, _), (high, _) in zip(one, many, strict=True)])
+            slope = max(slope, float(rise / max(many[0][1], 0.1)))
+            report(f"{name}: more photos need {rise:.2f} more than one, at a variety of {many[0][1]:.2f}")
     worst = np.full((len(SIZES), len(RATES)), -np.inf)
     for name, people in populations.items():
         tried = (1, MOST_VIEWS) if max(map(len, people)) > 1 else (1,)
