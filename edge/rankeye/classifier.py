@@ -83,7 +83,7 @@ class Classifier:
         lap("decide")
         return scores
 
-    def verdict(self, scores: vec[i64]) -> tuple[i64, i64]:
+    def best_name(self, scores: vec[i64]) -> tuple[i64, i64]:
         """The index of the name with the highest score, the first among equals, and that score.
 
         Outputs past the names stand for individuals who must be refused. If one of them scores higher,

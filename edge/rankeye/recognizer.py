@@ -58,7 +58,7 @@ class Recognizer:
         lap("frame")
         sightings: list[Sighting] = []
         for match in classifier.matches(pyramid, _checked_size(min_size), checked_areas(ignore)):
-            nearest, score = classifier.verdict(match.scores)
+            nearest, score = classifier.best_name(match.scores)
             sightings.append(classifier.sighting(match.detection.box, nearest, score, None))
             sightings[-1].flaw = match.detection.flaw
         return one_face_a_name(sightings) if self.kind == "faces" else best_first(sightings)

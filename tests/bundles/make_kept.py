@@ -56,6 +56,7 @@ def searched():
 RECOGNIZERS = {
     "faces": faces,
     "faces-2": faces,
+    "faces-3": faces,
     "whole-frame": whole_frame,
     "cut-out": cut_out,
     "cut-out-3": cut_out,

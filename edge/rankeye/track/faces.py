@@ -67,7 +67,7 @@ class Track:
         self.former: Evidence | None = None  # set aside while it is unclear whether the face is another's
         self.jumped = True  # whether its look changed all at once, on the frame when that was set aside
         self.judged = frame  # the frame on which it was last judged
-        self.nearest: i64 = 0  # the verdict then
+        self.nearest: i64 = 0  # the index of the best name then
         self.score: i64 = 0
         self.flaw: str | None = None  # of the view then
         self.look: Template | None = None  # and how it looked
@@ -250,9 +250,9 @@ class FaceTracker(Tracker):
         evidence = track.evidence
         if fair and not evidence.fair and evidence.named < 0:  # the poor views so far would only delay a name
             evidence.frames = 0
-        nearest, score = classifier.verdict(scores)
+        nearest, score = classifier.best_name(scores)
         evidence.check_support(nearest, score)
-        track.nearest, track.score = classifier.verdict(evidence.add(vector, scores))
+        track.nearest, track.score = classifier.best_name(evidence.add(vector, scores))
         evidence.record(track.nearest if track.score >= 0 else -1, scores)
         evidence.fair = evidence.fair or fair
         track.judged, track.widest = self.timeline.frame, max(track.widest, _width(track.pose))

@@ -199,7 +199,7 @@ class PartTracker(Tracker):
         part.frames += 1
         for k in range(len(match.scores)):
             part.sums[k] += match.scores[k]
-        if settled or part.frames >= PATIENCE or self.classifier.verdict(part.sums)[1] >= 0:
+        if settled or part.frames >= PATIENCE or self.classifier.best_name(part.sums)[1] >= 0:
             self._decide(part)
 
     def _is_replaced(self, part: Part, match: Match, settled: bool) -> bool:
@@ -218,7 +218,7 @@ class PartTracker(Tracker):
 
     def _differs(self, part: Part, match: Match) -> bool:
         """Whether the scores are those of another part than the one seen so far."""
-        nearest, score = self.classifier.verdict(match.scores)
+        nearest, score = self.classifier.best_name(match.scores)
         if not part.id:
             return part.frames > 0 and score >= SURE
         if part.score >= 0:
@@ -227,7 +227,7 @@ class PartTracker(Tracker):
         return score >= (0 if part.score < UNLIKE else SURE)
 
     def _decide(self, part: Part) -> None:
-        part.nearest, total = self.classifier.verdict(part.sums)
+        part.nearest, total = self.classifier.best_name(part.sums)
         part.score, part.judged_look, part.jumped = total // part.frames, part.look, False
         part.id = self.timeline.new_track()
 

@@ -52,7 +52,7 @@ def try_out(gallery: Gallery, found: Mapping[str, Enrolled]) -> Trial:
         }
         if not own:  # a fixed camera's views are kept as they are seen
             verdicts = (
-                recognizer.classifier.verdict(recognizer.classifier.scores(v)) for v in _first(one.views)
+                recognizer.classifier.best_name(recognizer.classifier.scores(v)) for v in _first(one.views)
             )
             own["own views"] = _tally(
                 recognizer.names[best] == name and score >= 0 for best, score in verdicts
