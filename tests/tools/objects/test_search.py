@@ -43,6 +43,11 @@ def test_strangers_and_clutter_get_no_name(model):
     assert not any(sighting.name for frame in frames for sighting in model.identify(frame))
 
 
+def test_eight_like_objects_are_all_found(model):
+    laid = [Laid("A12", x, y, 75) for x in range(50, 400, 100) for y in (50, 150)]
+    assert names(model, [lay(bench(400, 200), laid, noise=2)]) == ["A12"] * 8
+
+
 def test_a_stream_follows_two_objects(model):
     stream = model.stream()
     frames = [lay(bench(), [Laid("bracket", 60 + x, 60), Laid("A12", 250 - x, 180)]) for x in range(0, 99, 9)]
