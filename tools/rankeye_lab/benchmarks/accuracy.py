@@ -1,15 +1,23 @@
 """The gallery protocol: enrol four people, show every probe frame, and count who is named."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import product
+from typing import Any
 
 from rankeye_lab.benchmarks.bench import Bench
-from rankeye_lab.benchmarks.datasets import FaceSet, People, Shot
+from rankeye_lab.benchmarks.datasets import FaceSet, People, Pixels, Shot
 from rankeye_lab.benchmarks.systems import System
 from rankeye_lab.benchmarks.tables import Table
 from rankeye_tools.evaluation.trials import Answer, Trial, judge, named_at, percent, rates
 
+# The peers' slow steps, whose results do not depend on the gallery. Nothing is timed here, so each runs once.
+GALLERY_FREE = "find", "embed"
+
 
 def measure(bench: Bench) -> Iterator[Table]:
+    for system, step in product(bench.systems, GALLERY_FREE):
+        if hasattr(system, step):
+            setattr(system, step, _remembered(getattr(system, step)))
     for faces in bench.face_sets():
         results = [_run(system, faces) for system in bench.systems]
         yield _table(faces.name, bench.names, results)
@@ -21,6 +29,17 @@ def measure(bench: Bench) -> Iterator[Table]:
     counts = [sum(len(model.identify(scene)) for scene in bench.backgrounds) for model in models]
     table.add("False detections a frame", (f"{count / len(bench.backgrounds):.3f}" for count in counts))
     yield table
+
+
+def _remembered(step: Callable[..., Any]) -> Callable[..., Any]:
+    results: dict[tuple[Any, ...], Any] = {}
+
+    def once(*arrays: Pixels) -> Any:
+        if (key := tuple((array.shape, array.tobytes()) for array in arrays)) not in results:
+            results[key] = step(*arrays)
+        return results[key]
+
+    return once
 
 
 def try_gallery(system: System, gallery: People, probes: Iterable[Shot]) -> list[Trial]:

@@ -42,14 +42,14 @@ class CascadeAndLbph:
         crops, labels = [], []
         for label, frames in enumerate(people.values()):
             for frame in frames:
-                if boxes := self._find(frame):
+                if boxes := self.find(frame):
                     crops.append(self._crop(frame, max(boxes, key=lambda box: box[2])))
                     labels.append(label)
         lbph = cv2.face.LBPHFaceRecognizer.create()
         lbph.train(crops, np.array(labels))
 
         def identify(frame: Pixels) -> list[Match]:
-            found = [(box, *lbph.predict(self._crop(frame, box))) for box in self._find(frame)]
+            found = [(box, *lbph.predict(self._crop(frame, box))) for box in self.find(frame)]
             # By default LBPH has no threshold.
             return [Match(box, names[label], -distance, names[label]) for box, label, distance in found]
 
@@ -61,7 +61,7 @@ class CascadeAndLbph:
 
         return Model(identify, size)
 
-    def _find(self, frame: Pixels) -> list[Box]:
+    def find(self, frame: Pixels) -> list[Box]:
         boxes = self.detector.detectMultiScale(
             frame, scaleFactor=1.2, minNeighbors=3, minSize=(MIN_SIZE, MIN_SIZE)
         )
@@ -102,9 +102,9 @@ class NeuralPair:
         views: dict[str, list[NDArray[Any]]] = {}
         for name, frames in people.items():
             for frame in frames:
-                if faces := self._find(frame):
+                if faces := self.find(frame):
                     views.setdefault(name, []).append(
-                        self._embed(frame, max(faces, key=lambda face: face[2]))
+                        self.embed(frame, max(faces, key=lambda face: face[2]))
                     )
         names = list(views)
         # Each person's mean refuses strangers better than their nearest view does.
@@ -112,20 +112,20 @@ class NeuralPair:
         gallery /= np.linalg.norm(gallery, axis=1, keepdims=True)
 
         def match(frame: Pixels, face: NDArray[Any]) -> Match:
-            cosines = gallery @ self._embed(frame, face)
+            cosines = gallery @ self.embed(frame, face)
             name, score = names[cosines.argmax()], float(cosines.max())
             return Match(_box(face), name, score, name if score >= self.THRESHOLD else None)
 
         return Model(
-            lambda frame: [match(frame, face) for face in self._find(frame)],
+            lambda frame: [match(frame, face) for face in self.find(frame)],
             lambda: self.file_bytes + gallery.nbytes,
         )
 
     def detect(self, frame: Pixels) -> list[Match]:
         """YuNet alone, which names nobody."""
-        return [Match(_box(face), "", 0, None) for face in self._find(frame)]
+        return [Match(_box(face), "", 0, None) for face in self.find(frame)]
 
-    def _find(self, frame: Pixels) -> list[NDArray[Any]]:
+    def find(self, frame: Pixels) -> list[NDArray[Any]]:
         """For each face, its box and five landmarks in the whole frame's pixels."""
         scale = 1 / self.reduction
         small = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
@@ -133,7 +133,7 @@ class NeuralPair:
         _, faces = self.detector.detect(cv2.cvtColor(small, cv2.COLOR_GRAY2BGR))
         return [] if faces is None else list(self.reduction * faces[:, :14])
 
-    def _embed(self, frame: Pixels, face: NDArray[Any]) -> NDArray[Any]:
+    def embed(self, frame: Pixels, face: NDArray[Any]) -> NDArray[Any]:
         # The least-squares similarity, with points as complex numbers: wanted = turn * found + shift.
         found, wanted = face[4:].reshape(5, 2) @ [1, 1j], self.LANDMARKS @ [1, 1j]
         turn = np.vdot(found - found.mean(), wanted) / (5 * found.var())
