@@ -96,7 +96,7 @@ def machine_path(tmp_path):
     [(128, 128, 1), (320, 240, 0), (320, 240, 1), (640, 480, 8), (1920, 1080, 1)],
 )
 def test_identify(benchmark, model, width, height, faces):
-    assert [s.name for s in benchmark(model.identify, crowd(width, height, faces))] == ["beard"] * faces
+    assert [s.nearest for s in benchmark(model.identify, crowd(width, height, faces))] == ["beard"] * faces
 
 
 @pytest.mark.parametrize("faces", [0, 1, 8])

@@ -79,7 +79,7 @@ def test_the_manuals_recipes_work_on_a_board(board, program, cast_bundle, tmp_pa
     subprocess.run(
         [program("ffmpeg"), "-v", "error", "-r", "10", "-i", "%d.png", "clip.mp4"], cwd=tmp_path, check=True
     )
-    recipe = re.sub(r"(-rtsp_transport .*)?-i rtsp:\S+", "-re -i clip.mp4", recipe)
+    recipe = re.sub(r"(-rtsp_transport .*)?-i rtsps?:\S+", "-re -i clip.mp4", recipe)
     recipe = recipe.replace(
         "rankeye run family.rkb", shlex.join([*board(), "run", str(cast_bundle), "--json"])
     )

@@ -18,7 +18,7 @@ COMMANDS = {
     "train": "train photos -o out/m.rkb --replace",
     "add": "add out/m.rkb beard photos/beard",
     "remove": "remove out/m.rkb beard",
-    "fit": "fit table.csv --target kind -o out/m.rkb",
+    "fit": "fit table.csv --target kind -o out/m.rkb --replace",
     "capture": "capture photos/beard out --count 1",
 }
 

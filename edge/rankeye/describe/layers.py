@@ -17,7 +17,7 @@ MAX_LAYERS: Final = 32
 MAX_PRODUCTS: Final = 1 << 25  # in one layer, so that no bundle can stall a frame
 MAX_CHANNELS: Final = 512
 
-EightSums = tuple[u32, u32, u32, u32, u32, u32, u32, u32]
+EightSums = tuple[i32, i32, i32, i32, i32, i32, i32, i32]
 
 
 class Convolution:
@@ -53,7 +53,7 @@ class Convolution:
         """`earlier` is the input of the layer before. Four rows of weights stay in the cache at a time."""
         windows, weights, channels = self._windows(entries), self.weights, self.channels
         out = earlier[:] if self.skip else vec[u8]([0] * self.size)
-        totals = vec[u32]([0] * (self.size + channels))  # with room for the last window's double
+        totals = vec[i32]([0] * (self.size + channels))  # with room for the last window's double
         for first in range(i64(0), channels, 4):
             a, b, c, d = weights[first], weights[first + 1], weights[first + 2], weights[first + 3]
             for node in range(i64(0), len(windows), 2):
@@ -104,7 +104,7 @@ def read_layers(section: Section, columns: i64, rows: i64, channels: i64) -> lis
 
 
 def _eight_dots(a: vec[i16], b: vec[i16], c: vec[i16], d: vec[i16], x: vec[i16], y: vec[i16]) -> EightSums:
-    """Four rows times x, and then times y, in two's complement. Eight sums fill the baseline's registers."""
+    """Four rows times x, and then times y. Eight sums fill the baseline's registers."""
     n = u64(len(x))
     if u64(len(a)) != n or u64(len(b)) != n or u64(len(c)) != n or u64(len(d)) != n or u64(len(y)) != n:
         raise ValueError("lengths differ")
@@ -117,10 +117,10 @@ def _eight_dots(a: vec[i16], b: vec[i16], c: vec[i16], d: vec[i16], x: vec[i16],
         ax, bx, cx, dx = ax + u32(p * u), bx + u32(q * u), cx + u32(r * u), dx + u32(s * u)
         ay, by, cy, dy = ay + u32(p * v), by + u32(q * v), cy + u32(r * v), dy + u32(s * v)
         k += 1
-    return ax, bx, cx, dx, ay, by, cy, dy
+    return i32(ax), i32(bx), i32(cx), i32(dx), i32(ay), i32(by), i32(cy), i32(dy)
 
 
-def _add_scaled(totals: vec[u32], biases: vec[i32], multipliers: vec[i32], out: vec[u8]) -> None:
+def _add_scaled(totals: vec[i32], biases: vec[i32], multipliers: vec[i32], out: vec[u8]) -> None:
     """Bring each dot product to its channel's scale, rounding down, and add it to `out`, within a byte."""
     n, channels = u64(len(out)), u64(len(biases))
     if u64(len(totals)) < n or u64(len(multipliers)) != channels:
@@ -129,7 +129,7 @@ def _add_scaled(totals: vec[u32], biases: vec[i32], multipliers: vec[i32], out: 
     while k < n:
         channel: u64 = 0
         while channel < channels and k < n:
-            total = i64(i32(totals[i64(k)])) + i64(biases[i64(channel)])
+            total = i64(totals[i64(k)]) + i64(biases[i64(channel)])
             scaled = (total * i64(multipliers[i64(channel)])) >> 24
             out[i64(k)] = u8(clamp(scaled + i64(out[i64(k)]), 0, 255))
             channel, k = channel + 1, k + 1

@@ -81,7 +81,9 @@ def without_misfiled(
         files, file_of, each = enrolled.by_file()
         misfiled = np.zeros(len(files), bool)
         if len(files) > 1:
-            own, rivals = _to_the_rest(each), each @ centres.T
+            # Views that are already enrolled are better witnesses than the new files are for each other.
+            own = np.median(each @ directions(known[name]).T, axis=1) if name in known else _to_the_rest(each)
+            rivals = each @ centres.T
             rivals[:, names.index(name)] = -1
             typical, rival = np.median(own), rivals.max(axis=1)
             # Chance likeness sets no standard: where nobody is like anybody, nobody is accused.

@@ -38,6 +38,12 @@ def test_a_strangers_photos_cannot_vouch_for_each_other(likeness, own, strangers
     assert list(left_out(Ann=folder)) == [f"Ann{n}" for n in range(own, own + strangers)]
 
 
+def test_the_enrolled_views_outvote_new_photos_of_a_stranger():
+    ann, notes = views(0, 6, 0.6), {}
+    found = {"Ann": Enrolled(np.array([*ann[:2], *views(1, 2, 0.9)]), list("abcd"))}
+    assert without_misfiled(found, {"Ann": ann[2:]}, notes.__setitem__, LIMITS)["Ann"].origins == ["a", "b"]
+
+
 def test_of_two_photos_only_one_that_is_plainly_anothers_is_left_out():
     ann, bo = views(0, 2, 0.2), views(1, 4, 0.9)
     assert left_out(Ann=ann, Bo=bo) == {}

@@ -103,9 +103,7 @@ class NeuralPair:
         for name, frames in people.items():
             for frame in frames:
                 if faces := self.find(frame):
-                    views.setdefault(name, []).append(
-                        self.embed(frame, max(faces, key=lambda face: face[2]))
-                    )
+                    views.setdefault(name, []).append(self.embed(frame, max(faces, key=lambda face: face[2])))
         names = list(views)
         # Each person's mean refuses strangers better than their nearest view does.
         gallery = np.array([np.mean(vectors, axis=0) for vectors in views.values()])
