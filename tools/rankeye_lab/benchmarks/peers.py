@@ -45,6 +45,8 @@ class CascadeAndLbph:
                 if boxes := self.find(frame):
                     crops.append(self._crop(frame, max(boxes, key=lambda box: box[2])))
                     labels.append(label)
+        if not crops:  # the cascade found nobody to learn from
+            return Model(lambda frame: [], lambda: 0)
         lbph = cv2.face.LBPHFaceRecognizer.create()
         lbph.train(crops, np.array(labels))
 
