@@ -21,7 +21,7 @@ def test_a_fitted_perceptron_tells_and_corrects_in_integers():
     fields = fit_perceptron(Examples(faces, corrections, others, 2), (16,), 400, 1.0, 0)
 
     def outputs(fields, rows):
-        perceptron = Perceptron(section(fields), 16)
+        perceptron = Perceptron(section(fields), 16, 1 << 15)
         return np.array([list(perceptron.apply(vec[u8](row.tolist()))) for row in rows]) / ONE
 
     given = outputs(fields, faces)

@@ -14,7 +14,7 @@ from rankeye.describe.linear import MAX_INPUTS, read_multipliers, widen
 from rankeye.integers import clamp
 
 MAX_LAYERS: Final = 32
-MAX_PRODUCTS: Final = 1 << 25  # in one layer, so that no bundle can stall a frame
+MAX_PRODUCTS: Final = 1 << 25  # in all the layers together, so that no bundle can stall a frame
 MAX_CHANNELS: Final = 512
 
 EightSums = tuple[i32, i32, i32, i32, i32, i32, i32, i32]
@@ -42,8 +42,9 @@ class Convolution:
         length = self.side * self.side * channels
         section.require(not self.channels & 3, "outputs must be a multiple of four")
         section.require(self.columns > 0 and self.rows > 0, "the window is larger than the lattice")
-        fits = max(length, self.size) <= MAX_INPUTS and self.size * length <= MAX_PRODUCTS
-        section.require(fits, f"a layer is limited to {MAX_INPUTS} outputs and {MAX_PRODUCTS} products")
+        fits = max(length, self.size) <= MAX_INPUTS
+        section.require(fits, f"a layer's window and its outputs are limited to {MAX_INPUTS} bytes")
+        self.products = self.size * length
         weights = vec[i16]([i16(weight) for weight in section.i8s("weights", self.channels * length)])
         self.weights = vec[vec[i16]]([weights[n * length : (n + 1) * length] for n in range(self.channels)])
         self.biases = section.i32s("biases", self.channels)
@@ -91,9 +92,12 @@ class Convolution:
 def read_layers(section: Section, columns: i64, rows: i64, channels: i64) -> list[Convolution]:
     """The section's layers, of which the first takes a lattice of that shape."""
     layers: list[Convolution] = []
+    products: i64 = 0
     for part in section.children("layers", MAX_LAYERS):
         layer = Convolution(part, columns, rows, channels)
         columns, rows, channels = layer.columns, layer.rows, layer.channels
+        products += layer.products
+        part.require(products <= MAX_PRODUCTS, f"the layers are limited to {MAX_PRODUCTS} products in all")
         if layer.skip:
             part.require(bool(layers), "the first layer has nothing to skip")
             before = layers[-1]

@@ -15,6 +15,7 @@ from rankeye.image.plane import Pyramid
 from rankeye.image.pose import ONE, Pose
 from rankeye.locate.perceptron import VERDICT, Perceptron, corrected
 
+MAX_PRODUCTS: Final = 1 << 19  # in one stage
 MAX_STAGES: Final = 6
 MAX_AREA: Final = 1 << 14  # of a patch, in pixels, as a frame can have a thousand candidates
 MAX_CHANGE: Final = ONE // 4  # so that a pose neither folds over nor grows beyond 1.5 times a stage
@@ -26,7 +27,7 @@ class Stage:
         section.require(
             self.patch.width * self.patch.height <= MAX_AREA, f"the patch is above {MAX_AREA} pixels"
         )
-        self.perceptron = Perceptron(section, self.patch.size)
+        self.perceptron = Perceptron(section, self.patch.size, MAX_PRODUCTS)
 
     def refine(self, pyramid: Pyramid, pose: Pose) -> Pose | None:
         """The corrected pose, with this stage's verdict as its `sureness`. None for a false detection."""

@@ -23,6 +23,7 @@ from rankeye.stopwatch import lap
 
 MAX_DENSITY: Final = 16  # bytes for each pixel, of the cells and also of an octave's lattices
 MAX_HITS: Final = 8192  # windows in a level; the surest are kept
+MAX_SCREEN_PRODUCTS: Final = 1 << 15  # few, since the screen may run on every hit
 MAX_VOTES: Final = 1 << 14  # of one window, so that a candidate's sums stay below 2^62
 MAX_CANDIDATES: Final = 1024  # in a frame; the surest are kept
 MAX_PARTS: Final = 16  # of an octave that are searched one by one
@@ -97,9 +98,8 @@ class Detector:
         self.denoise: bool = section.has("denoise") and section.value("denoise", bool)
         self.screen: Perceptron | None = None
         if section.has("screen"):
-            self.screen = Perceptron(
-                section.child("screen"), self.columns * self.rows * self.binning.bins * 8
-            )
+            entries = self.columns * self.rows * self.binning.bins * 8
+            self.screen = Perceptron(section.child("screen"), entries, MAX_SCREEN_PRODUCTS)
 
     def read_tests(self, section: Section) -> Cascade:
         return Cascade(section, self.columns, self.rows, self.binning.bins)

@@ -22,13 +22,17 @@ VERDICT: Final = 6  # the output that is below zero for a false detection: log o
 class Perceptron:
     """Outputs 0 to 5 are added to the identity pose, in Q12. A hidden unit is held within 0 to 255."""
 
-    def __init__(self, section: Section, inputs: i64) -> None:
+    def __init__(self, section: Section, inputs: i64, most_products: i64) -> None:
+        """The limit on its products is so that no bundle can stall a frame."""
         self.hidden: list[Linear] = []
+        products: i64 = 0
         if section.has("hidden"):
             for layer in section.children("hidden", MAX_HIDDEN):
                 units: i64 = layer.integer("outputs", 1, MAX_UNITS)
                 self.hidden.append(Linear(layer, inputs, units))
-                inputs = units
+                products, inputs = products + inputs * units, units
+        products += inputs * (VERDICT + 1)
+        section.require(products <= most_products, f"this perceptron is limited to {most_products} products")
         self.last = Linear(section, inputs, VERDICT + 1)
 
     def apply(self, features: vec[u8]) -> vec[i64]:

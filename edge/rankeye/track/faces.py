@@ -46,6 +46,7 @@ STILL_FRAMES: Final = 500
 LEAST_STILL_FRAMES: Final = 10
 LIVELY: Final = 30  # times as long, for a face that has moved before
 MAX_PICTURES: Final = 64
+GONE: Final = 2  # searches of the whole frame, running, that miss a picture; at one, someone may hide it
 
 
 class Track:
@@ -89,7 +90,7 @@ class FaceTracker(Tracker):
         self.pooling = Pooling(classifier.extractor.thresholds)
         self.tracks: list[Track] = []
         self.lost: list[Track] = []  # the latest last
-        self.pictures: list[Pose] = []  # of faces that never move, such as portraits on the wall
+        self.pictures: list[Track] = []  # of faces that never move, such as portraits on the wall
 
     def skips(self) -> bool:
         return not self.tracks and self.lookout.dozes()
@@ -139,6 +140,8 @@ class FaceTracker(Tracker):
                 track.unseen = 0
             elif self.lookout.has_searched(track.pose):
                 track.unseen += 1
+        if self.pictures:
+            self._forget_pictures(poses)
         for pose in poses:
             owner = _track_at(pose, pose.size(), followed)
             if owner is not None:
@@ -147,7 +150,7 @@ class FaceTracker(Tracker):
                     owner.pose, owner.aligned = pose, frame
                 if pose is owner.pose:
                     owner.unseen = 0
-            elif not any(_stays(pose, picture) for picture in self.pictures):
+            elif not any(_stays(pose, picture.pose) for picture in self.pictures):
                 # It may have moved fast. A face that was there a moment ago need not be found as surely.
                 owner = _track_at(pose, (2 if pose.sureness >= sure else 1) * pose.size(), missing)
                 if owner is not None:
@@ -157,6 +160,15 @@ class FaceTracker(Tracker):
                     self.tracks.append(Track(pose, Evidence(self.pooling, 0), frame))
         if missing or followed:
             self._lose(missing + [track for track in followed if track.unseen > MAX_UNSEEN])
+
+    def _forget_pictures(self, poses: list[Pose]) -> None:
+        """Only a search of the whole frame can miss a picture, since no other looks for every size."""
+        for picture in self.pictures:
+            if among(picture.pose, poses):
+                picture.unseen = 0
+            elif self.lookout.swept == self.timeline.frame:
+                picture.unseen += 1
+        self.pictures = [picture for picture in self.pictures if picture.unseen < GONE]
 
     def _is_alive(self, track: Track) -> bool:
         """Whether to go on with a track: not if it proves a phantom, or a picture that never moves."""
@@ -172,7 +184,7 @@ class FaceTracker(Tracker):
         patience *= LIVELY if track.lively else 1
         if timeline.frame - track.anchored < patience or not self.finder.can_follow:
             return True
-        self.pictures = [*self.pictures, track.pose][-MAX_PICTURES:]
+        self.pictures, track.unseen = [*self.pictures, track][-MAX_PICTURES:], 0
         return False
 
     def _frames_to_confirm(self) -> i64:
@@ -207,9 +219,12 @@ class FaceTracker(Tracker):
     def _is_telling(self, track: Track) -> bool:
         """Whether the view can show that the face is another's.
 
-        A hand changes a face too, but over several frames, and it leaves the finder less sure.
+        A hand changes a face too, but over several frames, and it leaves the finder less sure. A dark or
+        distant camera never gives a fair view, so a named face that jumps is not given the benefit of that.
         """
-        return track.flaw is None and (track.jumped or track.pose.sureness >= PLAIN * self.finder.sure)
+        if track.flaw is not None:
+            return track.jumped and track.last_name >= 0
+        return track.jumped or track.pose.sureness >= PLAIN * self.finder.sure
 
     def _sighting(self, pyramid: Pyramid, track: Track) -> Sighting:
         frame = self.timeline.frame
@@ -263,7 +278,7 @@ class FaceTracker(Tracker):
         """Give a face that has just appeared its id and fresh evidence. It must be recognised afresh.
 
         One that resembles a lost track keeps its count of failed tries and, if it returns soon, its id.
-        So does one that returns soon to the same place, if either view is too poor to compare.
+        So does one that returns soon to the place of a nameless one, if either view is too poor to compare.
         """
         track.id, track.evidence, track.former = 0, Evidence(self.pooling, 0), None
         track.began, track.last_name = self.timeline.frame, -1
@@ -272,7 +287,7 @@ class FaceTracker(Tracker):
             lost
             for lost in self.lost
             if lost.confirmed and self._just_left(lost) and overlap(lost.box, track.box)
-            if track.flaw is not None or not ((lost.former or lost.evidence).fair or lost.last_name >= 0)
+            if lost.last_name < 0 and (track.flaw is not None or not (lost.former or lost.evidence).fair)
         ]
         if alike or unclear:
             earlier = (alike or unclear)[-1]
@@ -282,7 +297,8 @@ class FaceTracker(Tracker):
             if self._just_left(earlier):
                 track.id, track.last_name = earlier.id, earlier.last_name
                 track.confirmed, track.lively = track.confirmed or earlier.confirmed, earlier.lively
-                if not alike and (evidence.fair or earlier.last_name >= 0):
+                track.anchor, track.anchored = earlier.anchor, earlier.anchored
+                if not alike and evidence.fair:
                     track.former, track.jumped = evidence, True  # the first fair view will tell
         if not track.id:
             track.id = self.timeline.new_track()
@@ -291,10 +307,13 @@ class FaceTracker(Tracker):
         """The id of a named track that was just lost at this place, if this one is plausibly the same person.
 
         A turn of the head can change a face too much for `_reidentify`, while its name stays the nearest.
+        A poor view without a name may be anyone's.
         """
-        if self.lost and track.score > self.pooling.lost_score:
+        unclear = track.flaw is not None and track.score < 0
+        if self.lost and (unclear or track.score > self.pooling.lost_score):
             for earlier in reversed(self.lost):
-                follows = earlier.last_name == track.nearest and earlier.seen < track.began
+                same = earlier.last_name >= 0 and (unclear or earlier.last_name == track.nearest)
+                follows = same and earlier.seen < track.began
                 if follows and self._just_left(earlier) and overlap(earlier.box, track.box):
                     return int(earlier.id)
         return None

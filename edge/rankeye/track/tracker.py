@@ -10,6 +10,7 @@ from rankeye.sighting import Sighting
 from rankeye.track.motion import Motion
 
 STILL_SEARCH_EVERY: Final = 64  # frames between searches of a scene in which nothing moves
+GAPS: Final = 9  # between the latest frames; the rate is their median, which a stall does not change
 
 
 class Timeline:
@@ -18,7 +19,8 @@ class Timeline:
     def __init__(self, motion_size: i64, first_track: i64) -> None:
         self.frame: i64 = 0  # the latest frame's number, from 1
         self.time: float | None = None  # its time in seconds, if the caller gave it
-        self.interval = 0.0  # seconds between the latest frames; 0 while that is unknown
+        self.gaps: list[float] = []
+        self.interval = 0.0  # the usual seconds between frames; 0 while that is unknown
         self.cut = False  # whether it shows another scene than the one before
         self.motion = Motion(motion_size)
         self.searched: i64 = 0  # the frame of the last search
@@ -27,7 +29,10 @@ class Timeline:
     def advance(self, time: float | None) -> None:
         before = self.time
         if time is not None and before is not None and 0.001 < time - before < 1e9:
-            self.interval = time - before
+            self.gaps.append(time - before)
+            if len(self.gaps) > GAPS:
+                self.gaps.pop(0)
+            self.interval = sorted(self.gaps)[(len(self.gaps) - 1) // 2]
         self.frame, self.time = self.frame + 1, time
 
     def look_at(self, pyramid: Pyramid) -> None:

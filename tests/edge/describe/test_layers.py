@@ -72,6 +72,7 @@ def test_the_largest_sums_do_not_wrap(weight, bias, expected):
         ([{"outputs": 8, "stride": 2}, {"outputs": 8, "skip": True}], (4, 4, 8), "another shape"),
         ([{"outputs": 8, "side": 2}], (1, 4, 8), "larger than the lattice"),
         ([{"outputs": 512}], (12, 12, 8), "limited to"),
+        ([{"outputs": 128}] * 4, (8, 8, 128), "products in all"),
         ([{"outputs": 4, "side": 7}], (1, 1, 1400), "limited to"),
         ([{"outputs": 4, "multipliers": b"\xff" * 16}], (4, 4, 8), "multiplier"),
     ],

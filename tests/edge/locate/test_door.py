@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import uniform_filter1d
 
-from rankeye import Recognizer
+from rankeye import Recognizer, bundle
 from rankeye.locate.area import holds, merged, without
 from rankeye.locate.locator import turn_to_find
 from rankeye.stopwatch import STOPWATCH
@@ -58,6 +58,16 @@ def test_the_turn_that_would_show_a_face_is_found(model, quarters):
     assert model.identify(turned) == []
     assert turn_to_find(locator, pyramid_of(turned), 0) == 90 * quarters
     assert turn_to_find(locator, pyramid_of(scene(room(), [])), 0) == 0
+
+
+def test_a_screen_that_could_stall_a_frame_is_refused(cast_bundle):
+    top = bundle.read(cast_bundle)
+    fields = top.fields["detector"]["screen"]
+    inputs = len(fields["hidden"][0]["weights"]) // fields["hidden"][0]["outputs"]
+    wide = {"outputs": 256, "biases": bytes(1024), "multipliers": bytes(1024)}
+    fields["hidden"] = [wide | {"weights": bytes(256 * count)} for count in (inputs, 256, 256)]
+    with pytest.raises(bundle.BundleError, match=r"limited to \d+ products"):
+        Recognizer(top)
 
 
 def test_a_name_goes_to_one_face_in_a_frame(model):

@@ -220,6 +220,40 @@ def test_a_portrait_on_the_wall_stops_counting_but_someone_who_stands_still_does
     assert [s.name for s in show(camera, (FRINGE, 90))] == ["fringe"]
 
 
+def test_a_portrait_that_flickers_stops_counting_too(cast_bundle):
+    camera = Camera(Recognizer.load(cast_bundle), rate=1)
+    seen = [show(camera, (FRINGE, 70)) if n % 7 < 6 else show(camera) for n in range(30)]
+    assert seen[15] and not any(seen[22:])
+
+
+@pytest.mark.parametrize(("away", "forgotten"), [(20, False), (70, True)])
+def test_a_picture_is_forgotten_once_it_is_gone(cast_bundle, away, forgotten):
+    camera = Camera(Recognizer.load(cast_bundle), rate=1)
+    assert [show(camera, (FRINGE, 70)) for _ in range(23)][-1] == []
+    assert not any(show(camera) for _ in range(away))
+    assert bool(show(camera, (FRINGE, 70))) == forgotten
+
+
+def test_a_stall_neither_makes_a_visitor_a_picture_nor_confirms_one_frame(cast_bundle):
+    camera = Camera(Recognizer.load(cast_bundle), rate=10)
+    assert all(show(camera, (BEARD, 80)) for _ in range(15))
+    camera.numbers = count(40)
+    assert [s.confirmed for s in show(camera, (BEARD, 80), (OTHER, 240))] in ([True], [True, False])
+    assert all(show(camera, (BEARD, 80))[0].name == "beard" for _ in range(5))
+
+
+@pytest.mark.parametrize("gap", [0, 2])
+def test_a_poor_view_of_a_stranger_does_not_take_a_named_faces_id(stream, gap):
+    def dark(*faces):
+        return stream.push(scene(ROOM, [(face, Pose(160, 100, 30)) for face in faces], 0) // 12)
+
+    before = [dark(BEARD) for _ in range(8)][-1][0]
+    assert not any(dark() for _ in range(gap))
+    after = [dark(OTHER) for _ in range(8)][-1][0]
+    assert (before.name, after.name, after.flaw) == ("beard", None, "dark")
+    assert after.track != before.track == after.continues
+
+
 @pytest.mark.parametrize("face", [BEARD, OTHER])
 @pytest.mark.parametrize("size", [(320, 240), (640, 480)])
 def test_a_face_that_shows_nothing_new_is_seldom_described(stream, face, size):

@@ -158,6 +158,11 @@ def labelled(save, tmp_path):
     return folder
 
 
+def test_evaluate_turns_the_pictures(cli, save, cast_bundle, tmp_path):
+    save(tmp_path / "beard", [np.rot90(photo) for photo in photos(CAST["beard"], 2, 4)])
+    assert json.loads(cli("evaluate", cast_bundle, tmp_path, "--json", "--rotate", 90)[1])["named"] == 1
+
+
 def test_evaluate_counts_each_kind_of_answer(cli, cast_bundle, labelled):
     figures = json.loads(cli("evaluate", cast_bundle, labelled, "--json")[1])
     assert figures["people"]["beard"] == {

@@ -32,6 +32,17 @@ def test_every_command_says_which_turn_would_work(cli, save, cast_bundle, tmp_pa
         assert status == expected and err.count(advice) == 1
 
 
+@pytest.mark.parametrize(
+    ("quarters", "options"), [((1,), []), ((1, 2), []), ((1, 1), ["--ignore-area", "0,0,999,999"])]
+)
+def test_run_advises_no_turn_on_one_try_or_from_an_ignored_area(
+    cli, save, cast_bundle, tmp_path, quarters, options
+):
+    save(tmp_path, [np.rot90(PHOTOS[0], turn) for turn in quarters])
+    status, _, err = cli("run", cast_bundle, tmp_path, *options)
+    assert status == 0 and "--rotate" not in err
+
+
 def test_one_turned_photo_among_others_is_pointed_out(cli, save, tmp_path):
     save(tmp_path / "photos" / "Ann", [*PHOTOS, np.rot90(PHOTOS[0], 3)])
     status, _, err = cli("train", tmp_path / "photos", "-o", tmp_path / "new.rkb")

@@ -11,12 +11,12 @@ from rankeye_tools.service.visits import Visits
 FRAME = Frame(grey_pixels(bytes(4), 2, 2), "camera", (2, 2))
 
 
-def play(frames, rate=10):
+def play(frames, rate=10, score=-0.3, flaw=None):
     """Each frame maps tracks to a name or None. Each event is its frame, kind, track and name."""
     visits, told = Visits(), []
     for number, frame in enumerate(frames):
         sightings = [
-            Sighting((9 * track, 0, 2, 2), name or "?", 1 if name else -1, track)
+            Sighting((9 * track, 0, 2, 2), name or "?", 1 if name else score, track, flaw=flaw)
             for track, name in frame.items()
         ]
         told += [(number, kind, v.track, v.name) for kind, v in visits.see(FRAME, sightings, number / rate)]
@@ -40,6 +40,12 @@ def test_a_stranger_is_given_both_time_and_frames(rate, frame):
 def test_neither_a_gap_nor_a_dip_in_the_score_is_news(rate, gap):
     told = play([{1: "Ann"}] + [{}] * gap + [{1: None}] * 99 + [{1: "Ann"}] * 3, rate)
     assert [kind for _, kind, *_ in told] == ["arrived", "verdict", "left"]
+
+
+@pytest.mark.parametrize(("flaw", "verdicts"), [(None, [(0, "Ann"), (30, None)]), ("turned", [(0, "Ann")])])
+def test_a_name_ends_after_two_seconds_of_fair_looks_that_are_far_from_it(flaw, verdicts):
+    told = play([{1: "Ann"}] * 10 + [{1: None}] * 60, score=-0.9, flaw=flaw)
+    assert [(number, name) for number, kind, _, name in told if kind == "verdict"] == verdicts
 
 
 def test_a_verdict_is_corrected_by_two_frames_but_not_by_one():

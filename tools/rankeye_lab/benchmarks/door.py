@@ -21,9 +21,10 @@ from rankeye_lab.benchmarks.datasets import (
 )
 from rankeye_lab.benchmarks.systems import recognizer_of
 from rankeye_lab.benchmarks.tables import Table
+from rankeye_sensor import Frame
 from rankeye_tools.evaluation.trials import Answer, percent, rates, share
 from rankeye_tools.media import open_source
-from rankeye_tools.service.visits import Visits
+from rankeye_tools.service.visits import Event, Visits
 
 COLUMNS = ["rankeye", "YuNet + MobileFaceNet"]
 MARGIN = 40  # pixels around each of their crops
@@ -51,7 +52,7 @@ def finding(bench: Bench) -> Iterator[Table]:
     groups = [[_share_found(job, shots) for shots in faces] for job in jobs]
     table.add("`fairface`, the worst group", (percent(min(shares)) for shares in groups))
     table.add("`fairface`, the best group", (percent(max(shares)) for shares in groups))
-    labelled = (_labelled(name, clip, detect) for name, own in clips.items() for clip in own)
+    labelled = [_labelled(name, clip, detect) for name, own in clips.items() for clip in own]
     table.add(f"`signers`, {SMALL} pixels wide, in a stream", _small(model, detect, labelled))
     yield table
 
@@ -59,6 +60,7 @@ def finding(bench: Bench) -> Iterator[Table]:
         s for name, own in clips.items() for clip in own[1:] for s in _labelled(name, clip, detect, EVERY)
     ]
     yield _changed(shots, [model.identify, peer.train(people).identify])
+    yield _strangers({name: recognizer_of({name: frames}) for name, frames in people.items()}, labelled)
 
     table = Table("Phantoms", COLUMNS, "The peer makes no visits, so its frames with a phantom are counted.")
     for label, paths, real in (
@@ -96,6 +98,31 @@ def _changed(shots: Sequence[Shot], jobs: Sequence[Job]) -> Table:
     return table
 
 
+def _strangers(galleries: dict[str, Recognizer], clips: Sequence[list[Shot]]) -> Table:
+    random = np.random.default_rng(0)
+    table = Table("`signers` as strangers, to rankeye", ["Frames named", "Clips in which a visit is named"])
+    changes: dict[str, Callable[[list[Shot]], list[Shot]]] = {
+        "As recorded": lambda shots: shots,
+        "A quarter of the light, noise of 3": lambda shots: [_dimmed(shot, 3, random) for shot in shots],
+        "A quarter of the light, noise of 6": lambda shots: [_dimmed(shot, 6, random) for shot in shots],
+        f"{SMALL} pixels wide": _shrunk,
+    }
+    for label, change in changes.items():
+        frames, visits = [], []
+        for shots in map(change, clips):
+            for model in (model for name, model in galleries.items() if name != shots[0].person):
+                stills = (model.identify(shot.pixels, model.finest) for shot in shots[::EVERY])
+                frames += [any(sighting.name for sighting in sightings) for sightings in stills]
+                visits.append(any(event.visit.name for event in _events(model, _filmed(shots))))
+        table.add(label, (f"{sum(named)} of {len(named):,}" for named in (frames, visits)))
+    return table
+
+
+def _filmed(shots: Sequence[Shot]) -> Iterator[Frame]:
+    for number, shot in enumerate(shots):
+        yield Frame(shot.pixels.data, str(shot.path), shot.pixels.shape[::-1], time=number / RATE)
+
+
 def _share_found(job: Job, shots: Iterable[Shot]) -> float:
     return share(judge_shot(shot, True, job(shot.pixels)).found for shot in shots) or 0
 
@@ -112,12 +139,13 @@ def _fairface(data: Path) -> dict[tuple[str, str], list[Shot]]:
 
 
 def _small(model: Recognizer, detect: Job, clips: Iterable[list[Shot]]) -> list[str]:
-    """Each clip is reduced until its face is SMALL, and set in a frame of the size that it had."""
+    """A stream searches all of its first frame, so the face comes only after a second without one."""
     found: list[list[bool]] = [[], []]
-    for shots in clips:
-        stream = model.stream()
-        scale = SMALL / float(np.median([shot.box[2] for shot in shots]))
-        for number, shot in enumerate(_reduced(shot, scale) for shot in shots):
+    for shots in map(_shrunk, clips):
+        stream, empty = model.stream(), _emptied(shots[0])
+        for number in range(RATE):
+            stream.push(empty, number / RATE)
+        for number, shot in enumerate(shots, RATE):
             answers: list[Sequence[Answer]] = [
                 stream.push(shot.pixels, number / RATE),
                 detect(shot.pixels),
@@ -125,6 +153,20 @@ def _small(model: Recognizer, detect: Job, clips: Iterable[list[Shot]]) -> list[
             for record, given in zip(found, answers, strict=True):
                 record.append(judge_shot(shot, True, given).found)
     return [percent(share(record)) for record in found]
+
+
+def _shrunk(shots: list[Shot]) -> list[Shot]:
+    """The clip reduced until its face is SMALL, and set in a frame of the size that it had."""
+    scale = SMALL / float(np.median([shot.box[2] for shot in shots]))
+    return [_reduced(shot, scale) for shot in shots]
+
+
+def _emptied(shot: Shot) -> Pixels:
+    """The frame with the head painted over in its median grey."""
+    x, y, width, height = map(round, shot.box)
+    empty = shot.pixels.copy()
+    empty[max(y - height, 0) : y + 2 * height, max(x - width, 0) : x + 2 * width] = np.median(empty)
+    return empty
 
 
 def _reduced(shot: Shot, scale: float) -> Shot:
@@ -149,9 +191,10 @@ def _rolled(shot: Shot, degrees: float) -> Shot:
 
 
 def arrivals(model: Recognizer, path: Path) -> int:
+    return sum(event.kind == "arrived" for event in _events(model, open_source(path)))
+
+
+def _events(model: Recognizer, frames: Iterable[Frame]) -> Iterator[Event]:
     stream, visits = model.stream(), Visits()
-    return sum(
-        event.kind == "arrived"
-        for frame in open_source(path)
-        for event in visits.see(frame, stream.push(frame.pixels, frame.time), frame.time or 0)
-    )
+    for frame in frames:
+        yield from visits.see(frame, stream.push(frame.pixels, frame.time), frame.time or 0)

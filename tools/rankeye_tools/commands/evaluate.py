@@ -10,8 +10,8 @@ from rankeye import Recognizer, bundle
 from rankeye.files import write_atomically
 from rankeye_tools.evaluation.trials import Trial, judge, named_at, rates, summary
 from rankeye_tools.media.folders import list_people
-from rankeye_tools.media.options import Skipped
-from rankeye_tools.media.sources import FileSource
+from rankeye_tools.media.options import Skipped, add_rotate
+from rankeye_tools.media.sources import open_source
 from rankeye_tools.options import add_min_size, min_size_in
 from rankeye_tools.tabular.table import TableFormat, add_table_options
 from rankeye_tools.terminal import blaming, complain, printable
@@ -30,6 +30,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_min_size(parser)
+    add_rotate(parser)
     parser.add_argument("--target", metavar="COLUMN", help="a log's true answers (default: as it was fitted)")
     add_table_options(parser)
 
@@ -59,7 +60,7 @@ def _evaluate_photos(model: Recognizer, photos: str, options: Namespace) -> int:
     files = [(person, path) for person, paths in people.items() for path in paths]
     for person, path in tqdm(files, unit=" files", leave=False, disable=None):
         try:
-            for frame in FileSource(path):
+            for frame in open_source(path, rotate=options.rotate):
                 with blaming(path):
                     sightings = model.identify(
                         frame.pixels, min_size_in(frame, options.min_size) or model.finest

@@ -8,6 +8,7 @@ from rankeye.locate.locator import turn_to_find
 from rankeye_tools.options import rotate_advice
 from rankeye_tools.service.session import Observation, Sink
 from rankeye_tools.service.visits import Event
+from rankeye_tools.service.watching import painted_out
 from rankeye_tools.terminal import complain
 
 ADVICE = {
@@ -29,6 +30,7 @@ class HintSink(Sink):
         self._flaws: Counter[str | None] = Counter()
         self._unsaid = dict(ADVICE)
         self._try_turns: int | None = 0  # the frame on which to do so next; None once the way up is known
+        self._turn = 0  # what the last try found
 
     def on_frame(self, seen: Observation) -> None:
         if self._try_turns is not None and self.session.model.kind == "faces":
@@ -43,14 +45,16 @@ class HintSink(Sink):
             self._read_tally()
 
     def _check_way_up(self, seen: Observation, due: int) -> None:
-        """Until a face is seen, try the other turns of a frame, ever more seldom."""
+        """Until a face is seen, try the other turns of a frame, ever more seldom. Two running must agree."""
         if any(sighting.confirmed for sighting in seen.sightings):
             self._try_turns = None
-        elif seen.number >= due:
+        elif seen.number >= due and not seen.sightings:
             session = self.session
-            turn = turn_to_find(session.model.extractor.locator, Pyramid(plane_of(seen.frame.pixels)), 0)
-            self._try_turns = None if turn else seen.number + min(seen.number + 1, TURNS_EVERY)
-            if turn:
+            frame = painted_out(seen.frame, session.settings.ignore_areas)
+            turn = turn_to_find(session.model.extractor.locator, Pyramid(plane_of(frame.pixels)), 0)
+            agreed, self._turn = turn and turn == self._turn, turn
+            self._try_turns = None if agreed else seen.number + min(seen.number + 1, TURNS_EVERY)
+            if agreed:
                 advice = rotate_advice(turn, session.settings.rotate)
                 self._say(f"{session.source.origin}: it seems that {advice}")
 

@@ -8,11 +8,13 @@ from collections.abc import Container, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rankeye import Sighting
+from rankeye.describe.thresholds import DEFAULTS
 from rankeye_sensor import Box, Frame
 
 Kind = Literal["arrived", "verdict", "left"]
 
 PATIENCE = 2.0, 5  # seconds since a first fair look, and fair looks, before the verdict is "stranger"
+FAR = DEFAULTS["lost_score"]  # a fair look that scores less is plainly of nobody known
 GRACE = 2.0, 4  # seconds and frames unseen, before they have left
 CONFIRM = 2  # frames running that change a verdict; one alone may show someone stepping in front
 REMEMBERED = 1024  # the latest tracks that were counted
@@ -34,6 +36,8 @@ class Visit:
         self.frames = 0  # with a sighting
         self.fair_looks = 0  # sightings without a flaw
         self.first_fair_look = now
+        self.far_looks = 0  # fair looks running, that scored below FAR
+        self.first_far_look = now
         self.missed = 0  # frames since the last
         self.streak = 0  # sightings running with the latest one's name
         self.judged = False
@@ -48,6 +52,9 @@ class Visit:
         if not self.fair_looks:
             self.first_fair_look = now
         self.fair_looks += sighting.flaw is None
+        if not self.far_looks:
+            self.first_far_look = now
+        self.far_looks = self.far_looks + 1 if sighting.flaw is None and sighting.score < FAR else 0
         quality = sighting.flaw is None and _is_whole(sighting.box, frame), sighting.box[2]
         # A name can come while half the face is still outside the frame. One good view then replaces that.
         mends = quality[0] > self._best[0] and self.name is not None and sighting.name == self.name
@@ -57,14 +64,18 @@ class Visit:
     def has_news(self, names: Container[str | None]) -> bool:
         """Whether the latest sighting calls for a verdict.
 
-        A name outlasts frames that have none, unless it is among the `names` that other faces have.
+        A name outlasts frames that have none, unless it is among the `names` that other faces have, or the
+        face has plainly been a stranger's for as long as that verdict takes.
         """
         if self.sighting.name is None and self.name is not None:
-            return self.name in names and self.streak >= CONFIRM
+            taken = self.name in names and self.streak >= CONFIRM
+            return taken or self._has_waited(self.first_far_look, self.far_looks)
         if self.sighting.name is None:
-            waited = self.seen - self.first_fair_look >= PATIENCE[0] and self.fair_looks >= PATIENCE[1]
-            return waited and not self.judged
+            return not self.judged and self._has_waited(self.first_fair_look, self.fair_looks)
         return not self.judged or (self.sighting.name != self.name and self.streak >= CONFIRM)
+
+    def _has_waited(self, since: float, looks: int) -> bool:
+        return self.seen - since >= PATIENCE[0] and looks >= PATIENCE[1]
 
 
 def _is_whole(box: Box, frame: Frame) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rankeye import Recognizer, Sighting, Stream
 from rankeye.locate.area import checked_areas
-from rankeye_sensor import ROTATIONS, Box, Frame
+from rankeye_sensor import ROTATIONS, Box, Frame, grey_pixels
 from rankeye_tools.options import min_size_in
 
 
@@ -60,6 +60,16 @@ class Watcher:
         if self.stream is None:
             self.stream, self.clip = self.model.stream(min_size, self.next_track, areas), _clip(frame)
         return self.stream.push(frame.pixels, frame.time)
+
+
+def painted_out(frame: Frame, areas: Sequence[Box]) -> Frame:
+    """The frame with the areas painted grey, so that a portrait on the wall is not found."""
+    pixels, stride = bytearray(frame.pixels), frame.width
+    for x, y, width, height in map(frame.from_original, areas):
+        length = max(min(width, stride - x), 0)
+        for row in range(y, min(y + height, frame.height)):
+            pixels[row * stride + x : row * stride + x + length] = b"\x80" * length
+    return frame._replace(pixels=grey_pixels(bytes(pixels), stride, frame.height))
 
 
 def _clip(frame: Frame) -> str | None:

@@ -18,11 +18,12 @@ from rankeye.bundle import Section
 from rankeye.files import write_atomically
 from rankeye.image.plane import Pyramid, plane_of
 from rankeye.locate.locator import turn_to_find
-from rankeye_sensor import Box, Frame, grey_pixels
+from rankeye_sensor import Box, Frame
 from rankeye_tools.enrolment.judges import DARK, SOUGHT, Album, FaceJudge, Unfit
 from rankeye_tools.media.grey import as_png
 from rankeye_tools.service.hints import ADVICE
 from rankeye_tools.service.session import Observation, Session
+from rankeye_tools.service.watching import painted_out
 from rankeye_tools.terminal import complain, describe
 from rankeye_tools.web.access import Refused
 
@@ -119,7 +120,7 @@ class LiveView:
             return
         self._shown, self._picture_due = (seen, _data_url(seen.frame)), now + PICTURE_EVERY
         if enrolment:
-            enrolment.offer(_without(seen.frame, self.session.settings.ignore_areas))
+            enrolment.offer(painted_out(seen.frame, self.session.settings.ignore_areas))
         elif now >= self._hint_due and self.session.model.kind == "faces":
             hint = self._aiming_hint(seen)
             self._hint, self._last_hint = hint if hint == self._last_hint else "", hint  # once may be chance
@@ -127,7 +128,7 @@ class LiveView:
 
     def _aiming_hint(self, seen: Observation) -> str:
         """What keeps the faces in a frame from being found or judged, if anything."""
-        frame, model = _without(seen.frame, self.session.settings.ignore_areas), self.session.model
+        frame, model = painted_out(seen.frame, self.session.settings.ignore_areas), self.session.model
         sample = frame.pixels.tobytes()[::97]
         if sum(sample) < DARK * len(sample):
             return "The picture is too dark. Add light from the front."
@@ -215,16 +216,6 @@ def _rotated(areas: list[Box], size: tuple[int, int], degrees: int) -> list[Box]
             if y < bottom
         ]
     return areas
-
-
-def _without(frame: Frame, areas: Any) -> Frame:
-    """The frame with the areas painted grey, so that a portrait on the wall is not enrolled."""
-    pixels, stride = bytearray(frame.pixels), frame.width
-    for x, y, width, height in map(frame.from_original, areas):
-        length = max(min(width, stride - x), 0)
-        for row in range(y, min(y + height, frame.height)):
-            pixels[row * stride + x : row * stride + x + length] = b"\x80" * length
-    return frame._replace(pixels=grey_pixels(bytes(pixels), stride, frame.height))
 
 
 def _data_url(frame: Frame) -> str:
