@@ -27,13 +27,16 @@ def pipe(bench: Bench) -> Iterator[Table]:
     require_compiled()
     height, width = bench.bioid.probes[0].pixels.shape
     header = b"YUV4MPEG2 W%d H%d F25:1 Cmono\n" % (width, height)
-    first, *rest = (b"FRAME\n" + shot.pixels.tobytes() for shot in bench.bioid.probes)
+    gallery = bench.bioid.galleries()[0]
+    known = next(iter(gallery.values()))[0]  # with --events, only someone known arrives on their first frame
+    frames = [known, *(shot.pixels for shot in bench.bioid.probes)]
+    first, *rest = (b"FRAME\n" + frame.tobytes() for frame in frames)
     note = f"Median of {STARTS} starts, taking turns; peak over {1 + len(rest)} frames."
     table = Table("`rankeye run BUNDLE -`", ["First answer", "Resident"], note)
     with tempfile.TemporaryDirectory() as folder, socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         bundle = Path(folder, "office.rkb")
-        bundle.write_bytes(enrol(bench.bioid.galleries()[0]))
+        bundle.write_bytes(enrol(gallery))
         run = [RANKEYE, "run", str(bundle), "-"]
         commands = {
             "Text": run,
