@@ -6,7 +6,7 @@ from typing import Final, SupportsIndex
 
 from mypy_extensions import i64
 
-from rankeye.image.plane import MAX_SIDE
+from rankeye.image.plane import MAX_SIDE, Plane
 
 Box = tuple[int, int, int, int]  # x, y, width and height, in the frame's pixels
 
@@ -49,6 +49,17 @@ def without(area: list[Box], holes: list[Box]) -> list[Box]:
                 pieces += [(left, y0, x0 - left, y1 - y0), (x1, y0, right - x1, y1 - y0)]
         area = [piece for piece in pieces if piece[2] and piece[3]]
     return area
+
+
+def painted(plane: Plane, area: list[Box]) -> Plane:
+    """A copy in which the area is a flat grey. Its boxes may pass the right and bottom edges."""
+    pixels = plane.pixels[:]
+    for left, top, width, height in area:
+        right = min(i64(left + width), plane.width)
+        for row in range(i64(top), min(i64(top + height), plane.height)):
+            for at in range(row * plane.width + left, row * plane.width + right):
+                pixels[at] = 128
+    return Plane(pixels, plane.width, plane.height)
 
 
 def merged(area: list[Box], rim: i64) -> list[Box]:

@@ -9,7 +9,7 @@ from rankeye.image.noise import denoised
 from rankeye.image.plane import Plane, Pyramid
 from rankeye.image.pose import ONE, Pose, among, same_object, upright
 from rankeye.locate.aligner import Aligner
-from rankeye.locate.area import Box, holds, holds_centre, without
+from rankeye.locate.area import Box, holds, holds_centre, painted, without
 from rankeye.locate.detector import MAX_CANDIDATES, Detector, Level
 from rankeye.locate.flaws import flaw_of
 from rankeye.locate.locator import Detection, Locator, box_around, in_frame, surroundings
@@ -55,7 +55,7 @@ class Finder(Locator):
                     others += [other] if inside else without([other], [box])
         if alone and not others:
             return plane
-        return surroundings(_painted(plane, others), box, box[2] >> 1)
+        return surroundings(painted(plane, others), box, box[2] >> 1)
 
     def find(self, pyramid: Pyramid, min_size: i64, ignored: list[Box] | None = None) -> list[Pose]:
         """The objects from about `min_size` pixels wide, the surest first, but for the ignored boxes'."""
@@ -143,16 +143,6 @@ def smallest_level(pyramid: Pyramid, min_size: i64) -> i64:
     if not min_size:
         min_size = min(min(pyramid.width, pyramid.height) * 15 // 64, i64(MIN_SIZE))
     return min_size * ONE * 7 // 8  # a level also finds objects a seventh wider than its best
-
-
-def _painted(plane: Plane, boxes: list[Box]) -> Plane:
-    """A copy in which the boxes are a flat grey."""
-    pixels = plane.pixels[:]
-    for left, top, width, height in boxes:
-        for row in range(i64(top), i64(top + height)):
-            for at in range(row * plane.width + left, row * plane.width + left + width):
-                pixels[at] = 128
-    return Plane(pixels, plane.width, plane.height)
 
 
 def _matching(rough: Pose, known: list[Pose]) -> Pose | None:

@@ -15,7 +15,7 @@ People = dict[str, list[Pixels]]
 
 DATA = Path("../shared/data")
 GALLERY_SIZE = 4
-HELD_OUT = "0"  # the last digit of the FairFace people on whom the finder is measured
+HELD_OUT = "0"  # the last digit of the FairFace people on whom the face model is measured
 
 
 class Shot(NamedTuple):

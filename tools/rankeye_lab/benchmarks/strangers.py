@@ -16,7 +16,7 @@ from rankeye.classifier import Classifier
 from rankeye.image.plane import Pyramid, plane_of
 from rankeye_lab.benchmarks import sensors
 from rankeye_lab.benchmarks.bench import Bench
-from rankeye_lab.benchmarks.datasets import FaceSet, Pixels, load_frames
+from rankeye_lab.benchmarks.datasets import FaceSet, Pixels, load_frames, signers
 from rankeye_lab.benchmarks.systems import MIN_SIZE
 from rankeye_lab.benchmarks.tables import Table
 from rankeye_lab.face_model.photos import MEASURING, by_group, photos
@@ -125,14 +125,14 @@ def _populations(bench: Bench, trials: Trials) -> Iterator[tuple[str, list[Perso
 
     for faces in bench.face_sets():
         yield faces.name, people(faces)
-    yield "`signers`", [_signer(folder, trials) for folder in sorted((bench.data / "signers").glob("*/"))]
+    yield "`signers`", [_signer(paths, trials) for paths in signers(bench.data).values()]
     for name, most in ("BioID as contrast events", None), ("The strongest 8,000", 8000):
         yield name, people(sensors.sensed(bench.bioid, False, most), sensors.SMALLEST_FACE)
 
 
-def _signer(folder: Path, trials: Trials) -> Person:
+def _signer(paths: list[Path], trials: Trials) -> Person:
     """They enrol from their first clip, and all of their clips are probes."""
-    clips = [load_frames(path)[::CLIP_STEP] for path in sorted(folder.iterdir())]
+    clips = [load_frames(path)[::CLIP_STEP] for path in paths]
     return trials.person(clips[0], [frame for clip in reversed(clips) for frame in clip], MIN_SIZE)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rankeye_lab.benchmarks.datasets import HELD_OUT, labelled_files, load_frames
+from rankeye_lab.face_model.photos import landmarks_in
 from rankeye_lab.face_model.portraits import ASPECT, Portrait, pose_from, skin, squeeze, widened, with_glasses
 from rankeye_models.vision.arrays import Bytes, Floats, similarity, size_of
 from rankeye_models.vision.scenes import (
@@ -22,7 +23,6 @@ from rankeye_models.vision.scenes import (
 
 # How often a face of each set is drawn. FairFace is the largest, but its crops show little around the face.
 SETS = {"lfw": 1.5, "fairface": 1.0, "cfp": 2.0, "faces94": 0.7, "faces96": 1.5, "london": 6.0}
-POINTS = ("eye1", "eye2", "nose", "mouth1", "mouth2")
 PROFILE = 0.3  # a pose that is narrower than this has a hidden eye, whose landmark is a guess
 CHECKED = "1"  # the last digit of the people whom the finder is checked on, and does not learn from
 
@@ -168,7 +168,7 @@ def load(data: Path) -> tuple[Doorway, Doorway]:
         for row, path in labelled_files(data / name):
             if row["role"] != "train" or (name == "fairface" and row["person"].endswith(HELD_OUT)):
                 continue
-            points = np.array([[row[f"{point}_x"], row[f"{point}_y"]] for point in POINTS], float)
+            points = landmarks_in(row)
             pose = pose_from(points)
             if squeeze(pose) < PROFILE or (name == "fairface" and not _is_central(pose)):
                 continue

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankeye_lab.benchmarks.datasets import labelled_files, load_frames
-from rankeye_lab.face_model.portraits import pose_from
+from rankeye_lab.benchmarks.datasets import HELD_OUT, labelled_files, load_frames
+from rankeye_lab.face_model.portraits import pose_from, squeeze
 from rankeye_models.vision.arrays import Bytes, Floats, similarity
 from rankeye_models.vision.scenes import resampled
 
 POINTS = ("eye1", "eye2", "nose", "mouth1", "mouth2")
 # People whose number ends in these digits are never learnt from.
-MEASURING = (0,)
+MEASURING = (int(HELD_OUT),)
 CALIBRATION = (1,)  # also for choosing among designs
 KEPT_BACK = {"fairface": MEASURING + CALIBRATION, "lfw": CALIBRATION, "cfp": CALIBRATION}
 CHILDREN = "0-2", "3-9"  # FairFace's ages
@@ -28,12 +28,16 @@ class Photo(NamedTuple):
     labels: dict[str, str]  # the set's own columns
 
 
+def landmarks_in(row: dict[str, str]) -> Floats:
+    """The five points in a row of frames.csv."""
+    return np.array([[row[f"{name}_x"], row[f"{name}_y"]] for name in POINTS], float)
+
+
 def photos(folder: Path, digits: tuple[int, ...] = tuple(range(10))) -> Iterator[Photo]:
     """A set's training rows, of the people whose number ends in one of these digits."""
     for row, path in labelled_files(folder):
         if row["role"] == "train" and int(row["person"]) % 10 in digits:
-            landmarks = np.array([[row[f"{name}_x"], row[f"{name}_y"]] for name in POINTS], float)
-            yield Photo(f"{folder.name}/{row['person']}", load_frames(path)[0], landmarks, row)
+            yield Photo(f"{folder.name}/{row['person']}", load_frames(path)[0], landmarks_in(row), row)
 
 
 def to_learn_from(data: Path) -> Iterator[Photo]:
@@ -57,11 +61,10 @@ def upright(photo: Photo) -> tuple[Bytes, Floats] | None:
     With it come its landmarks there, in face widths from the crop's centre.
     """
     pose = pose_from(photo.landmarks)
-    (a, b, x), (c, d, y) = pose[:2]
-    height = np.hypot(b, d)
-    if (a * d - b * c) / height**2 < NARROWEST:
+    if squeeze(pose) < NARROWEST:
         return None
+    (a, b, x), (c, d, y) = pose[:2]
     # A turn of the head narrows a face and a nod shortens it, so the longer axis tells its size.
-    frame = similarity(max(height, np.hypot(a, c)), np.arctan2(c - b, a + d), x, y)
+    frame = similarity(max(np.hypot(b, d), np.hypot(a, c)), np.arctan2(c - b, a + d), x, y)
     crop = resampled(photo.picture, frame, similarity(SCALE, 0, SIDE / 2, SIDE / 2), SIDE, SIDE)
     return crop, (np.column_stack([photo.landmarks, np.ones(5)]) @ np.linalg.inv(frame).T)[:, :2]

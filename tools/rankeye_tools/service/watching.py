@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rankeye import Recognizer, Sighting, Stream
-from rankeye.locate.area import checked_areas
-from rankeye_sensor import ROTATIONS, Box, Frame, grey_pixels
+from rankeye.image.plane import plane_of
+from rankeye.locate.area import checked_areas, painted
+from rankeye_sensor import ROTATIONS, Box, Frame
 from rankeye_tools.options import min_size_in
 
 
@@ -64,12 +65,8 @@ class Watcher:
 
 def painted_out(frame: Frame, areas: Sequence[Box]) -> Frame:
     """The frame with the areas painted grey, so that a portrait on the wall is not found."""
-    pixels, stride = bytearray(frame.pixels), frame.width
-    for x, y, width, height in map(frame.from_original, areas):
-        length = max(min(width, stride - x), 0)
-        for row in range(y, min(y + height, frame.height)):
-            pixels[row * stride + x : row * stride + x + length] = b"\x80" * length
-    return frame._replace(pixels=grey_pixels(bytes(pixels), stride, frame.height))
+    plane = painted(plane_of(frame.pixels), [frame.from_original(area) for area in areas])
+    return frame._replace(pixels=plane.buffer())
 
 
 def _clip(frame: Frame) -> str | None:
