@@ -1,4 +1,4 @@
-"""Keeping out what would spoil a gallery: a passer-by in a clip, a misfiled photo, two names for one face.
+"""Keeping out what would spoil a gallery: a misfiled photo, or two names for one face.
 
 A single view of someone else is enough to give them the name, so a file that could well be a stranger's is
 left out. It may instead be just the view in other light that the gallery needs, so its owner is told.
@@ -7,7 +7,6 @@ left out. It may instead be just the view in other light that the gallery needs,
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rankeye.describe.thresholds import Thresholds
 from rankeye_models.gallery.fitting import Views, directions
@@ -15,52 +14,8 @@ from rankeye_models.gallery.policy import Enrolled, Note
 from rankeye_models.vision.arrays import Floats
 
 # The cosines that these rules use depend on the describer, and come with it as `limits`.
-MAJORITY = 2  # a face that is so many times as frequent in a clip as any other is its subject
 WITNESSES = 200  # in a larger folder, about so many files stand for the rest
 FEWEST = 3  # views
-
-
-def without_passers_by(found: Enrolled, known: Views, note: Note, limits: Thresholds) -> Enrolled:
-    """Of each clip, the frames of its subject alone. `known` holds views from an earlier enrolment."""
-    files, file_of, each = found.by_file()
-    everything = each.sum(axis=0) + directions(known).sum(axis=0)
-    kept = np.ones(len(file_of), bool)
-    for place in np.flatnonzero(np.bincount(file_of) > 1):
-        rows = np.flatnonzero(file_of == place)
-        elsewhere = directions(everything - each[place]) if len(files) + len(known) > 1 else None
-        kept[rows] = subject = _subject(directions(found.views[rows]), elsewhere, limits)
-        if not subject.any():
-            note(files[place], "not used: it shows several people, and it is unclear which is meant; trim it")
-        elif not subject.all():
-            frames = f"{(~subject).sum():,} of {len(rows):,} frames"
-            note(files[place], f"not used in {frames}: it looks like another")
-    return found.only(kept)
-
-
-def _subject(faces: Floats, elsewhere: Floats | None, limits: Thresholds) -> NDArray[np.bool_]:
-    """Which faces are of the one who is in the other files or, failing that, in most of the clip."""
-    sums = faces[:1].copy()
-    for face in faces[1:]:
-        likeness = sums @ face / np.maximum(np.linalg.norm(sums, axis=1), 1e-9)
-        if likeness.max() >= limits["related"]:
-            sums[likeness.argmax()] += face
-        else:
-            sums = np.vstack([sums, face])
-    centres = directions(sums)
-    group_of = (faces @ centres.T).argmax(axis=1)
-    sizes = np.bincount(group_of, minlength=len(centres))
-    likeness = np.zeros(len(centres)) if elsewhere is None else centres @ elsewhere
-    for main, recurs in (likeness.argmax(), True), (sizes.argmax(), False):
-        same = (
-            centres @ centres[main] >= limits["related"]
-        )  # one person falls into several groups as they turn
-        if recurs:
-            clear = likeness[main] >= max(limits["alike"], likeness[~same].max(initial=-1) + limits["lead"])
-        else:
-            clear = sizes[same].sum() >= MAJORITY * sizes[~same].max(initial=0)
-        if clear:
-            return np.asarray((same | (recurs & (likeness >= limits["related"])))[group_of])
-    return np.zeros(len(faces), bool)
 
 
 def without_misfiled(
@@ -106,8 +61,9 @@ def _to_the_rest(faces: Floats) -> Floats:
     """Each face's median cosine to the others: of two middle ones, the higher."""
     others = np.arange(0, len(faces), len(faces) // WITNESSES + 1)
     likeness = faces @ faces[others].T
-    likeness[others, np.arange(len(others))] = np.nan
-    return np.asarray(np.nanquantile(likeness, 0.5, axis=1, method="higher"))
+    likeness[others, np.arange(len(others))] = np.inf  # a face's cosine to itself is sorted last
+    middles = np.isfinite(likeness).sum(axis=1) // 2
+    return np.asarray(np.sort(likeness)[np.arange(len(faces)), middles])
 
 
 def too_alike(views: Views, limits: Thresholds) -> bool:

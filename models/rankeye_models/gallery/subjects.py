@@ -8,10 +8,11 @@ from rankeye.bundle import Section
 from rankeye.describe.thresholds import Thresholds
 from rankeye.extractor import Extractor
 from rankeye.image.plane import Plane, Pyramid, plane_of
+from rankeye.image.pose import Pose, same_object
 from rankeye.locate.locator import dominant, turn_to_find
+from rankeye_models.gallery.clips import Trace, without_passers_by
 from rankeye_models.gallery.fitting import Views, directions
 from rankeye_models.gallery.policy import Enrolled, Note
-from rankeye_models.gallery.review import without_passers_by
 from rankeye_models.vision.arrays import Floats, array_of, picture_of
 
 SMALLEST = 28  # pixels; a narrower face holds too little to learn from
@@ -29,7 +30,7 @@ class Sample(NamedTuple):
 
     origin: str
     vectors: Views
-    areas: list[int]
+    poses: list[Pose]
     turn: int = 0  # if it has no face, the degrees clockwise by which it would show one
 
 
@@ -46,9 +47,8 @@ class Enroller:
         if not faces:  # it may be a tight crop, and the detector needs some room around a face
             faces = extractor.locator.locate(Pyramid(_padded(plane)), max(smallest, side // 2))
         vectors = np.array([array_of(extractor.vector(face, face.pose)) for face in faces], np.int8)
-        areas = [face.pose.size() ** 2 for face in faces]
         turn = 0 if faces else turn_to_find(extractor.locator, Pyramid(plane), smallest)
-        return Sample(origin, vectors.reshape(-1, extractor.dimensions), areas, turn)
+        return Sample(origin, vectors.reshape(-1, extractor.dimensions), [face.pose for face in faces], turn)
 
     def choose(self, samples: list[Sample], note: Note, known: Views | None = None) -> Enrolled:
         """The individual's face in each sample. Of several, it is the one that recurs in the other files.
@@ -62,21 +62,25 @@ class Enroller:
         reference = directions(sure.mean(axis=0)) if len(sure) else None
         crowded = [sample for sample in samples if len(sample.vectors) > 1]
         crowded = crowded[:: len(crowded) // REFERENCES + 1]
-        views, origins = [blank], []
+        views, origins, traces = [blank], [], []
         problems: dict[str, str] = {}
         if alone and not len(known) and _outvoted(alone, reference, crowded, limits):
             problem = "not used: its face is missing from most of the other files, where someone else recurs"
             reference, problems = None, {sample.origin: problem for sample in alone}
             samples = [sample for sample in samples if sample.origin not in problems]
+        last: Pose | None = None
         for sample in samples:
             face = 0 if len(sample.vectors) == 1 else None
             if len(sample.vectors) > 1:
                 face = _recurring(sample, reference, crowded, limits)
-                if face is None and reference is None and (face := dominant(sample.areas)) is not None:
+                areas = [pose.size() ** 2 for pose in sample.poses]
+                if face is None and reference is None and (face := dominant(areas)) is not None:
                     problems[sample.origin] = "has several faces; the one that is much the largest was taken"
             if face is not None:
                 views.append(sample.vectors[face : face + 1])
                 origins.append(sample.origin)
+                traces.append(_trace(sample.poses[face], last))
+            last = None if face is None else sample.poses[face]
         used = set(origins)
         for sample in samples:
             if sample.origin not in used and len(sample.vectors):
@@ -87,7 +91,12 @@ class Enroller:
                 problems[sample.origin] = NO_FACE[sample.turn]
         for origin, problem in problems.items():
             note(origin, problem)
-        return without_passers_by(Enrolled(np.concatenate(views), origins), known, note, limits)
+        return without_passers_by(Enrolled(np.concatenate(views), origins), traces, known, note, limits)
+
+
+def _trace(pose: Pose, last: Pose | None) -> Trace:
+    """A face has stayed in its place if its centre moved by less than a quarter of its width."""
+    return Trace(pose.sureness, last is not None and same_object(pose, pose.size() // 2, last, 0))
 
 
 def _padded(plane: Plane) -> Plane:

@@ -1,5 +1,6 @@
 """Which photos of a folder `train` leaves out, and what it says of the rest."""
 
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -8,6 +9,7 @@ from PIL import Image
 
 from rankeye import Recognizer
 from rankeye.describe.thresholds import Thresholds
+from rankeye_lab.benchmarks.datasets import load_frames
 from rankeye_models.faces import face_model
 from rankeye_models.gallery.fitting import directions
 from rankeye_models.gallery.policy import Enrolled
@@ -68,6 +70,35 @@ def test_two_photos_of_a_stranger_at_the_same_camera_are_left_out(shared):
         origins = without_misfiled(found, {}, print, LIMITS)["Ann"].origins
         kept.append([sample.origin in origins for sample in [*own, *stranger[:2]]])
     assert np.mean(kept, axis=0)[:6].min() >= 0.95 and np.mean(kept, axis=0)[6:].max() <= 0.05
+
+
+@pytest.fixture(scope="module")
+def clip(shared):
+    """clip("p1/bird") is the samples of that signer's clip. All have one origin, so they can be spliced."""
+    enroller = Enroller(face_model())
+
+    @cache
+    def samples(name):
+        return [enroller.look("clip", frame) for frame in load_frames(shared / "signers" / f"{name}.mkv")]
+
+    return samples
+
+
+@pytest.mark.parametrize("step", [1, 3])
+@pytest.mark.parametrize(("name", "plain"), [("p1/bird", (0.5, 0.6)), ("p3/walk", (0.8, 0.9))])
+def test_a_hand_or_a_turn_does_not_make_a_second_person(clip, name, plain, step):
+    samples, notes = clip(name)[::step], {}
+    found = Enroller(face_model()).choose(samples, notes.__setitem__)
+    assert notes == {} and plain[0] < len(found.views) / len(samples) < plain[1]
+
+
+def test_someone_who_is_always_found_less_surely_is_still_a_second_person(clip):
+    enroller, notes = Enroller(face_model()), {}
+    sure, unsure = clip("p1/bird")[-20:], clip("p3/walk")[:60]
+    assert not len(enroller.choose(sure + unsure[:20], notes.__setitem__).views)
+    assert "it shows several people" in notes["clip"]
+    found = enroller.choose(sure + unsure, notes.__setitem__)
+    assert np.array_equal(found.views, [sample.vectors[0] for sample in unsure])
 
 
 def test_two_right_photos_from_two_days_are_not_accused(cli, shared, tmp_path):
