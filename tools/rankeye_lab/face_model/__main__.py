@@ -1,11 +1,10 @@
 """Rebuild the face describer and its margins, for the finder that the package holds."""
 
 import argparse
-import time
 from pathlib import Path
 
 from rankeye.files import write_atomically
-from rankeye_lab.benchmarks.datasets import DATA
+from rankeye_lab.face_model.command import begin
 from rankeye_lab.face_model.distillation import STEPS
 from rankeye_lab.face_model.photos import KEPT_BACK
 from rankeye_lab.face_model.recipe import CAMERA_SETS, train_describer
@@ -14,7 +13,6 @@ from rankeye_models.faces import DESCRIBER_PATH
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m rankeye_lab.face_model", description=__doc__)
-    parser.add_argument("--data", type=Path, default=DATA, help="default: %(default)s")
     parser.add_argument(
         "--work",
         type=Path,
@@ -22,14 +20,7 @@ def main() -> None:
         help="what a run resumes from; default: %(default)s",
     )
     parser.add_argument("--steps", type=int, default=STEPS, help="default: %(default)s")
-    options, start = parser.parse_args(), time.monotonic()
-    for name in (*KEPT_BACK, *CAMERA_SETS, "teacher"):
-        if not (options.data / name).is_dir():
-            parser.error(f"{options.data / name} is missing; docs/face-model.md lists the training sets")
-
-    def report(line: str) -> None:
-        print(f"{time.monotonic() - start:5.0f} s  {line}", flush=True)
-
+    options, report = begin(parser, (*KEPT_BACK, *CAMERA_SETS, "teacher"))
     write_atomically(DESCRIBER_PATH, train_describer(options.data, options.work, options.steps, report))
     report(f"wrote {DESCRIBER_PATH}")
 

@@ -4,13 +4,14 @@ Each population is tried on its own: both the gallery and the strangers come fro
 whichever population is worst, since a user's family and visitors are one population and not the average.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 
 import numpy as np
 from numpy.random import Generator
 
 from rankeye.bundle import Section
+from rankeye_lab.face_model.command import Report
 from rankeye_lab.face_model.photos import Photo
 from rankeye_models.gallery.fitting import MachineSettings, Views, directions
 from rankeye_models.gallery.margins import CohortMargins, Yardstick, cosines, terms
@@ -50,7 +51,7 @@ def calibrate(
     cohort: Views,
     length: int,
     random: Generator,
-    report: Callable[[str], None],
+    report: Report,
 ) -> CohortMargins:
     def heights(people: People, size: int, views: int, slope: float = 0) -> tuple[Floats, float]:
         """The height that holds each of `RATES` in random galleries, and the mean variety of their views."""

@@ -3,7 +3,6 @@
 Imitation needs no names, so every face counts, also one that is photographed once or never existed.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from torch.nn import functional
 
 from rankeye.describe.patch import Patch
 from rankeye.image.plane import plane_of
+from rankeye_lab.face_model.command import Report
 from rankeye_lab.face_model.lessons import Lessons
 from rankeye_lab.face_model.muon import Muon
 from rankeye_lab.face_model.network import Network, Shape
@@ -74,7 +74,7 @@ def targets(faces: Lessons, real: int) -> torch.Tensor:
     return functional.normalize(vectors + functional.normalize(means)[faces.people])
 
 
-def distil(faces: Lessons, real: int, checkpoint: Path, steps: int, report: Callable[[str], None]) -> Network:
+def distil(faces: Lessons, real: int, checkpoint: Path, steps: int, report: Report) -> Network:
     """The first `real` faces are photographs. Training goes on from `checkpoint`, if any."""
     faces = faces._replace(vectors=targets(faces, real))
     network, camera, eyes = new_network(), Camera(PATCH), Eyes()

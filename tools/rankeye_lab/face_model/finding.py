@@ -5,8 +5,7 @@ learns from new scenes as the earlier parts, run in integers, leave them.
 """
 
 import argparse
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,8 +23,8 @@ from rankeye.image.pose import ONE, Pose
 from rankeye.locate.aligner import Aligner
 from rankeye.locate.detector import Detector, Level
 from rankeye.locate.finder import ANY_SIZE, Finder
-from rankeye_lab.benchmarks.datasets import DATA
 from rankeye_lab.face_model import doorway
+from rankeye_lab.face_model.command import Report, begin
 from rankeye_lab.face_model.doorway import Doorway
 from rankeye_lab.face_model.perceptrons import Examples, fit_perceptron, stricter
 from rankeye_lab.face_model.portraits import ASPECT
@@ -45,7 +44,6 @@ from rankeye_models.vision.boosting import Background, boost
 from rankeye_models.vision.scenes import misplaced
 from rankeye_models.vision.settings import Histograms, PatchLayout, WindowLayout
 
-Report = Callable[[str], None]
 SEED = 0
 
 # The first level finds faces 28 pixels wide, or 56 in the halved frame, where a default search begins.
@@ -230,16 +228,8 @@ def _check(finder: Finder, unseen: Doorway, random: Generator, report: Report, c
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m rankeye_lab.face_model.finding", description=__doc__)
-    parser.add_argument("--data", type=Path, default=DATA, help="default: %(default)s")
-    data, start = parser.parse_args().data, time.monotonic()
-    for name in (*doorway.SETS, "backgrounds"):
-        if not (data / name).is_dir():
-            parser.error(f"{data / name} is missing; docs/face-model.md lists the training sets")
-
-    def report(line: str) -> None:
-        print(f"{time.monotonic() - start:5.0f} s  {line}", flush=True)
-
-    write_atomically(FINDER_PATH, train_finder(data, report))
+    options, report = begin(parser, (*doorway.SETS, "backgrounds"))
+    write_atomically(FINDER_PATH, train_finder(options.data, report))
 
 
 if __name__ == "__main__":

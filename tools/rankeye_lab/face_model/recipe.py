@@ -1,6 +1,5 @@
 """The recipe of the face describer and its margins (docs/face-model.md)."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from rankeye import bundle
 from rankeye.describe.describer import Describer
 from rankeye_lab.face_model import lessons
 from rankeye_lab.face_model.calibration import People, calibrate, described
+from rankeye_lab.face_model.command import Report
 from rankeye_lab.face_model.distillation import DIMENSIONS, PATCH, Eyes, distil
 from rankeye_lab.face_model.lessons import Lessons
 from rankeye_lab.face_model.network import Network, integer_layers
@@ -28,8 +28,6 @@ from rankeye_models.vision.arrays import (
     section,
     similarity,
 )
-
-Report = Callable[[str], None]
 
 BLENDS = 1  # for each photograph
 LENGTH = 362  # components then have a deviation of 32, and one in thousands reaches the limit of 127
