@@ -118,10 +118,12 @@ def test_a_change_made_elsewhere_is_shown_and_never_undone_over(serve, cast_bund
     board = serve(cast_bundle)
     board.visit("beard")
     board.api("strictness", {"false_accepts": 0.001})
+    change = board.api("overview")["last_change"]["id"]
     with Gallery.editing(board.bundle) as gallery:
         gallery.remove("beard")
-    status, answer, _ = board.request("/api/undo", {"change": board.api("overview")["last_change"]["id"]})
-    assert status == 400 and "changed" in answer["error"]
+    assert board.request("/api/undo", {"change": change})[0] in (400, 409)  # 409 once it has been noticed
+    board.visit("stranger")
+    board.until(lambda: board.api("overview")["last_change"] is None)  # its record held beard's vectors
     assert (board.people()["beard"]["views"], board.people()["beard"]["visits"]) == ([], 1)
     board.api("people/remove", {"name": "beard"})
     assert "beard" not in board.people()
@@ -140,6 +142,22 @@ def test_the_commands_rename_and_remove_pictures_and_visits_too(serve, cli):
     assert cli("remove", board.bundle, "Cy", "--refuse")[0] == 0
     assert board.people() == {} and not (board.data / "photos").exists()
     assert [view["picture"] for view in board.api("people")["refused"]] == [True] * 2
+
+
+def test_the_commands_find_a_folder_of_any_name_and_delete_single_pictures(serve, cli, tmp_path_factory):
+    data = tmp_path_factory.mktemp("stick")
+    board = serve(folder=str(data))
+    board.upload("Ann", photos(CAST["beard"], 3)), board.upload("Cy", photos(CAST["fringe"], 2))
+    first, *rest = sorted((data / "photos/Ann").iterdir())
+    assert "Deleted 1 picture" in cli("remove", board.bundle, "Ann ", "--from", first.name)[1]
+    assert sorted((data / "photos/Ann").iterdir()) == rest
+
+    backup = shutil.copytree(board.bundle.parent, tmp_path_factory.mktemp("backup") / "copy")
+    assert cli("remove", backup / board.bundle.name, "Ann")[0] == 0 and rest[0].exists()
+    assert "Deleted 2 pictures" in cli("remove", board.bundle, "Ann")[1]
+    assert cli("remove", board.bundle, "Cy", "--refuse")[0] == 0
+    assert "Deleted 2 pictures" in cli("refuse", board.bundle, "upload", "--undo")[1]
+    assert not list(data.rglob("*.jpg"))
 
 
 def test_vectors_of_two_describers_are_never_grouped(tmp_path):

@@ -19,7 +19,7 @@ from rankeye_models.objects.trials import try_out
 from rankeye_tools.enrolment.reading import Opener, Reader, files_of
 from rankeye_tools.media.folders import list_individuals, list_people
 from rankeye_tools.terminal import complain, counted, printable
-from rankeye_tools.web import default_folder
+from rankeye_tools.web.whereabouts import folders_of
 
 
 def train(
@@ -98,26 +98,26 @@ def add(
 def remove(path: str, name: str, refuse: bool = False) -> None:
     with changing(path) as gallery:
         gallery.remove(name := gallery.find(name), refuse)
-    if _has_page(path):
+    for folder in folders_of(path):
         from rankeye_tools.web.following import follow_removal
 
-        follow_removal(path, name, refuse)
+        follow_removal(path, folder, name, refuse)
 
 
 def rename(path: str, old: str, new: str, replace: bool = False) -> None:
     with changing(path) as gallery:
         gallery.rename(old := gallery.find(old), new := as_name(new), replace)
-    if _has_page(path):
+    for folder in folders_of(path):
         from rankeye_tools.web.following import follow_rename
 
-        follow_rename(path, old, new)
+        follow_rename(path, folder, old, new)
 
 
 def remove_views(path: str, name: str | None, sources: Sequence[str], added: str | None) -> None:
     """Take out a name's views, or else the refused's, that came from any of the sources at that time."""
     with changing(path) as gallery:
-        owners = gallery.refused if name is None else [gallery.named[gallery.find(name)]]
-        origins = {origin for owner in owners for origin in owner.origins}
+        owners = gallery.refused if name is None else [gallery.named[name := gallery.find(name)]]
+        origins = before = {origin for owner in owners for origin in owner.origins}
         if added is not None:
             origins = {origin for origin in origins if added and origin.when.startswith(added)}
         for source in sources:
@@ -127,6 +127,10 @@ def remove_views(path: str, name: str | None, sources: Sequence[str], added: str
         if not chosen:
             raise ValueError(f"{path}: it has no such views; rankeye inspect lists them")
         print(f"Removed {counted(gallery.remove_views(name, chosen), 'view')}")
+    for folder in folders_of(path):
+        from rankeye_tools.web.following import follow_views
+
+        follow_views(path, folder, name, chosen, before.difference(chosen))
 
 
 @contextmanager
@@ -135,11 +139,6 @@ def changing(path: str) -> Iterator[Gallery]:
     with Gallery.editing(path) as gallery:
         yield gallery
     _report_written(path, gallery)
-
-
-def _has_page(path: str) -> bool:
-    """Whether `run --web` keeps pictures and visits beside the bundle."""
-    return os.path.isfile(os.path.join(default_folder(path), "visits.db"))
 
 
 def _left_behind(path: str, gallery: Gallery) -> list[str]:

@@ -4,8 +4,3 @@ The frame loop only leaves its latest frame and its events here (sink.py). The s
 pictures when a browser asks (live.py), one thread writes the visit log (recorder.py), and each change to the
 bundle runs in a child process (editor.py, learning.py).
 """
-
-
-def default_folder(bundle: str) -> str:
-    """Where the page keeps its files unless told otherwise: family-data for family.rkb."""
-    return bundle.removesuffix(".rkb") + "-data"

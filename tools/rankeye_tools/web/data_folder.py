@@ -24,8 +24,8 @@ from rankeye.files import delete_drafts, write_atomically
 from rankeye_models.gallery.names import as_name
 from rankeye_tools.media.folders import CLUTTER, make_private_folder
 from rankeye_tools.terminal import printable
-from rankeye_tools.web import default_folder
 from rankeye_tools.web.visit_log import Edit, VisitLog
+from rankeye_tools.web.whereabouts import LOG, default_folder
 
 PHOTOS, STRANGERS = "photos", "strangers"
 MAX_NAME = 60  # characters, which fit a folder's name in any script
@@ -44,7 +44,7 @@ class DataFolder:
     def __init__(self, bundle: str, folder: str | None = None) -> None:
         self.bundle, self.root = bundle, folder or default_folder(bundle)
         make_private_folder(self.root)
-        self.log = VisitLog(self.path("visits.db"))
+        self.log = VisitLog(self.path(LOG))
         self._journal = self.path(".journal")
 
     def path(self, *parts: str) -> str:

@@ -13,6 +13,7 @@ import threading
 import time
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
 import msgpack
@@ -55,12 +56,12 @@ class Editor:
         self.changes = 0
         self._busy = threading.Lock()  # held during a change
         self._contents: tuple[object, Contents] | None = None
+        self._undoable: object = None  # the bundle's version after the page's last change
         self._recover()
 
     def contents(self) -> Contents:
         """Of the file as it is now, which the session takes up only at its next frame."""
-        file, known = os.stat(self.folder.bundle), self._contents
-        version = file.st_ino, file.st_size, file.st_mtime_ns
+        version, known = self._version(), self._contents
         if known is None or known[0] != version:
             known = self._contents = version, _read_contents(self.folder.bundle)
         return known[1]
@@ -82,10 +83,12 @@ class Editor:
         return self._run("undo", last.record)
 
     def forget_expired(self) -> None:
+        """A change made elsewhere ends every undo, and its records may hold someone who was removed there."""
         with self.lock:
-            while self.history and (
-                len(self.history) > MAX_UNDO or self.history[0].expires < time.monotonic()
-            ):
+            most = MAX_UNDO
+            with suppress(OSError):  # the bundle may be away for a moment
+                most = MAX_UNDO if self._version() == self._undoable else 0
+            while self.history and (len(self.history) > most or self.history[0].expires < time.monotonic()):
                 self.history.pop(0).record.close()
                 self.changes += 1
 
@@ -98,6 +101,8 @@ class Editor:
             raise Refused(409, "Another change is under way. Try again in a moment.")
         try:
             with self.lock:
+                if action != "undo":
+                    self.forget_expired()
                 return self._run_child(action, request)
         finally:
             self.changes += 1
@@ -113,6 +118,7 @@ class Editor:
             record.close()
             self._recover()
             raise
+        self._undoable = self._version()
         if action == "undo":
             self.history.pop().record.close()
         if action == "undo" or "doubt" in answer:
@@ -124,6 +130,10 @@ class Editor:
             self.history = [undo._replace(expires=min(undo.expires, expires)) for undo in self.history]
         self.forget_expired()
         return answer
+
+    def _version(self) -> tuple[int, int, int]:
+        file = os.stat(self.folder.bundle)
+        return file.st_ino, file.st_size, file.st_mtime_ns
 
     def _recover(self) -> None:
         if self.folder.is_interrupted():

@@ -4,7 +4,7 @@ import logging
 import os
 import socket
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 
 from waitress import wasyncore
@@ -22,6 +22,7 @@ from rankeye_tools.web.data_folder import DataFolder
 from rankeye_tools.web.editor import Editor, create_empty_bundle
 from rankeye_tools.web.live import Aim, LiveView
 from rankeye_tools.web.recorder import Recorder
+from rankeye_tools.web.whereabouts import note_folder
 
 # A thread makes a whole answer at once, and waitress sends it. So a browser that stalls holds no thread.
 THREADS = 4
@@ -56,6 +57,8 @@ class WebSink(Sink):
             listener = cleanup.enter_context(self._listen())
             folder = DataFolder(self.bundle, self.settings.folder)
             cleanup.callback(folder.log.close)
+            with suppress(OSError):  # where nothing can be written, no command can change the bundle either
+                note_folder(self.bundle, folder.root)
             editor = Editor(folder)
             cleanup.callback(editor.close)
             self._recorder = Recorder(editor, self.settings.days, self.settings.megabytes)
