@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rankeye import Sighting
+from rankeye import Recognizer, Sighting
 from rankeye_sensor import Frame, grey_pixels
 from rankeye_tools.service.visits import Visits
 
@@ -118,3 +118,14 @@ def test_a_name_that_another_face_has_taken_is_withdrawn():
     told = play([{1: "Ann"}] * 3 + [{2: "Ann", 1: None}] * 3)
     verdicts = [(number, track, name) for number, kind, track, name in told if kind == "verdict"]
     assert verdicts == [(0, 1, "Ann"), (3, 2, "Ann"), (4, 1, None)]
+
+
+@pytest.mark.parametrize(("lost_score", "verdicts"), [(-0.5, ["Ann"]), (-0.2, ["Ann", None])])
+def test_the_bundle_says_which_score_is_plainly_a_strangers(cast_bundle, lost_score, verdicts):
+    model = Recognizer.load(cast_bundle)
+    model.extractor.thresholds.values["lost_score"] = lost_score
+    visits, told = Visits().suit(model), []
+    for number, score in enumerate([1] + [-0.3] * 30):
+        events = visits.see(FRAME, [Sighting((0, 0, 2, 2), "Ann", score, 1)], number / 10)
+        told += [visit.name for kind, visit in events if kind == "verdict"]
+    assert told == verdicts

@@ -195,6 +195,6 @@ def arrivals(model: Recognizer, path: Path) -> int:
 
 
 def _events(model: Recognizer, frames: Iterable[Frame]) -> Iterator[Event]:
-    stream, visits = model.stream(), Visits()
+    stream, visits = model.stream(), Visits().suit(model)
     for frame in frames:
         yield from visits.see(frame, stream.push(frame.pixels, frame.time), frame.time or 0)

@@ -110,7 +110,7 @@ class Session:
         self.sinks, self.report = list(sinks), report
         self.model = self._bundle.model
         self.frames = 0  # that have been looked at
-        self.visits = Visits(self.model.kind == "objects")
+        self.visits = Visits().suit(self.model)
         self.stopper = Stopper()  # `with session.stopper:` makes SIGTERM and Ctrl-C wait for the frame's end
         self._watcher = Watcher(self.model, self.settings)
         self._latest: Observation | None = None
@@ -162,7 +162,7 @@ class Session:
     def _change_bundle(self, model: Recognizer) -> None:
         self._end_visits()
         self.model = self._watcher.model = model
-        self.visits.parts = model.kind == "objects"
+        self.visits.suit(model)
         self._watcher.forget()
         self._tell(lambda sink: sink.on_bundle(model))
 

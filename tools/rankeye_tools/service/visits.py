@@ -5,16 +5,15 @@ Each wait is both a time and a number of frames, so that it suits any frame rate
 
 from collections import Counter, deque
 from collections.abc import Container, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
-from rankeye import Sighting
+from rankeye import Recognizer, Sighting
 from rankeye.describe.thresholds import DEFAULTS
 from rankeye_sensor import Box, Frame
 
 Kind = Literal["arrived", "verdict", "left"]
 
 PATIENCE = 2.0, 5  # seconds since a first fair look, and fair looks, before the verdict is "stranger"
-FAR = DEFAULTS["lost_score"]  # a fair look that scores less is plainly of nobody known
 GRACE = 2.0, 4  # seconds and frames unseen, before they have left
 CONFIRM = 2  # frames running that change a verdict; one alone may show someone stepping in front
 REMEMBERED = 1024  # the latest tracks that were counted
@@ -27,7 +26,8 @@ class View(NamedTuple):
 
 
 class Visit:
-    def __init__(self, frame: Frame, sighting: Sighting, now: float) -> None:
+    def __init__(self, frame: Frame, sighting: Sighting, now: float, far: float) -> None:
+        self._far = far
         self.track = sighting.track  # the first; it may pass to others
         self.frame, self.sighting = frame, sighting  # the latest
         self.view: View | None = None  # the best so far, until it is taken
@@ -36,7 +36,7 @@ class Visit:
         self.frames = 0  # with a sighting
         self.fair_looks = 0  # sightings without a flaw
         self.first_fair_look = now
-        self.far_looks = 0  # fair looks running, that scored below FAR
+        self.far_looks = 0  # fair looks running, that scored below `far`
         self.first_far_look = now
         self.missed = 0  # frames since the last
         self.streak = 0  # sightings running with the latest one's name
@@ -54,7 +54,7 @@ class Visit:
         self.fair_looks += sighting.flaw is None
         if not self.far_looks:
             self.first_far_look = now
-        self.far_looks = self.far_looks + 1 if sighting.flaw is None and sighting.score < FAR else 0
+        self.far_looks = self.far_looks + 1 if sighting.flaw is None and sighting.score < self._far else 0
         quality = sighting.flaw is None and _is_whole(sighting.box, frame), sighting.box[2]
         # A name can come while half the face is still outside the frame. One good view then replaces that.
         mends = quality[0] > self._best[0] and self.name is not None and sighting.name == self.name
@@ -94,9 +94,15 @@ class Visits:
     def __init__(self, parts: bool = False) -> None:
         """With `parts`, a sighting is already a verdict, and two tracks of one name are two things."""
         self.parts = parts
+        self.far = DEFAULTS["lost_score"]  # a fair look that scores less is plainly of nobody known
         self.counts: Counter[str | None] = Counter()  # of the parts so far, by name; None for strangers
         self._counted: deque[int | None] = deque(maxlen=REMEMBERED)
         self.open: dict[int | None, Visit] = {}
+
+    def suit(self, model: Recognizer) -> Self:
+        """Judge the sightings from now on as this model's."""
+        self.parts, self.far = model.kind == "objects", model.extractor.thresholds["lost_score"]
+        return self
 
     def see(self, frame: Frame, sightings: Sequence[Sighting], now: float) -> Iterator[Event]:
         """`now` is the frame's time in seconds. Sightings without a track are whole visits."""
@@ -119,7 +125,7 @@ class Visits:
                     former.update(frame, sighting, now, alone)
                 continue
             if sighting.track not in self.open:
-                visit = self.open[sighting.track] = Visit(frame, sighting, now)
+                visit = self.open[sighting.track] = Visit(frame, sighting, now, self.far)
                 visit.update(frame, sighting, now, alone)
                 yield Event("arrived", visit)
             visit = self.open[sighting.track]
