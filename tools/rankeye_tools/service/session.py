@@ -110,7 +110,7 @@ class Session:
         self.sinks, self.report = list(sinks), report
         self.model = self._bundle.model
         self.frames = 0  # that have been looked at
-        self.visits = Visits().suit(self.model)
+        self.visits = Visits(live=self.source.live).suit(self.model)
         self.stopper = Stopper()  # `with session.stopper:` makes SIGTERM and Ctrl-C wait for the frame's end
         self._watcher = Watcher(self.model, self.settings)
         self._latest: Observation | None = None

@@ -17,6 +17,9 @@ PATIENCE = 2.0, 5  # seconds since a first fair look, and fair looks, before the
 GRACE = 2.0, 4  # seconds and frames unseen, before they have left
 CONFIRM = 2  # frames running that change a verdict; one alone may show someone stepping in front
 REMEMBERED = 1024  # the latest tracks that were counted
+LINGERING = 15.0  # seconds; a visit that ends where it began after so long may have been a picture's
+STRAY = 1 / 12  # of its width, by which a face must move; noise moves a picture's box by a third of this
+MAX_PICTURES = 64
 
 
 class View(NamedTuple):
@@ -29,6 +32,7 @@ class Visit:
     def __init__(self, frame: Frame, sighting: Sighting, now: float, far: float) -> None:
         self._far = far
         self.track = sighting.track  # the first; it may pass to others
+        self.entrance = sighting.box
         self.frame, self.sighting = frame, sighting  # the latest
         self.view: View | None = None  # the best so far, until it is taken
         self._best = False, 0  # whether that view is fair and whole, and its width
@@ -83,6 +87,12 @@ def _is_whole(box: Box, frame: Frame) -> bool:
     return x > 0 and y > 0 and x + width < frame.width and y + height < frame.height
 
 
+def _same_place(a: Box, b: Box) -> bool:
+    """Whether the centre, and the distance from it to the side, are nearly the same."""
+    changes = a[0] - b[0] + (a[2] - b[2]) / 2, a[1] - b[1] + (a[3] - b[3]) / 2, (a[2] - b[2]) / 2
+    return max(map(abs, changes)) <= STRAY * a[2]
+
+
 class Event(NamedTuple):
     """`visit` goes on changing, so use an event before asking for the next."""
 
@@ -91,9 +101,15 @@ class Event(NamedTuple):
 
 
 class Visits:
-    def __init__(self, parts: bool = False) -> None:
-        """With `parts`, a sighting is already a verdict, and two tracks of one name are two things."""
+    def __init__(self, parts: bool = False, live: bool = False) -> None:
+        """With `parts`, a sighting is already a verdict, and two tracks of one name are two things.
+
+        A `live` source shows one scene for the whole run, so the places of its pictures are remembered.
+        """
         self.parts = parts
+        # A stream forgets a portrait on the wall in the dark, and a new bundle or a lost camera begins a new
+        # stream. So that it does not call again each time, a face in one of these places must move to arrive.
+        self._pictures: deque[Box] = deque(maxlen=MAX_PICTURES if live else 0)
         self.far = DEFAULTS["lost_score"]  # a fair look that scores less is plainly of nobody known
         self.counts: Counter[str | None] = Counter()  # of the parts so far, by name; None for strangers
         self._counted: deque[int | None] = deque(maxlen=REMEMBERED)
@@ -116,7 +132,7 @@ class Visits:
             if now - visit.seen >= GRACE[0] and visit.missed >= GRACE[1]:
                 yield from self._close(visit)
         for sighting in sightings:
-            if not sighting.confirmed and sighting.track not in self.open:
+            if sighting.track not in self.open and not self._may_arrive(sighting):
                 continue
             former = self.open.get(sighting.continues) if sighting.continues else None
             if former and sighting.track not in self.open:  # it arrives only if it fails to earn their name
@@ -139,6 +155,9 @@ class Visits:
         for visit in list(self.open.values()):
             yield from self._close(visit)
 
+    def _may_arrive(self, sighting: Sighting) -> bool:
+        return sighting.confirmed and not any(_same_place(place, sighting.box) for place in self._pictures)
+
     def _judge(self, visit: Visit, name: str | None) -> Iterator[Event]:
         # Someone back elsewhere must not be said to leave after they are named again.
         for earlier in list(self.open.values()):
@@ -157,4 +176,7 @@ class Visits:
         if not visit.judged:
             yield from self._judge(visit, None)
         del self.open[visit.sighting.track]
+        lingered = visit.seen - visit.began >= LINGERING and not self.parts
+        if lingered and _same_place(visit.entrance, visit.sighting.box):
+            self._pictures.append(visit.entrance)
         yield Event("left", visit)
