@@ -4,7 +4,7 @@ from math import inf, nan, sqrt
 from typing import Any, Final
 
 from librt.vecs import extend, vec
-from mypy_extensions import i16, i64
+from mypy_extensions import i16, i32, i64
 
 from rankeye import bundle
 from rankeye.bundle import FilePath, Section
@@ -244,15 +244,15 @@ class Machine:
             decisions = self._machine.decide(x)
             best = _first_highest(decisions)
             return self.labels[best] if decisions[best] >= 0 or self.rule == "highest" else None
+        values, excess = self._machine.kernel_values(x)
         if self._voting:
-            values, excess = self._machine.kernel_values(x)
             return self.labels[self._elect(values, excess)]
-        decision = self._machine.only_output(x)
+        decision = self._machine.output(values, excess, 0)
         if self.labels:
             return self.labels[1 if decision > 0 else 0]
         return float(decision) * self._unit + self._offset
 
-    def _elect(self, values: vec[i64], excess: i64) -> i64:
+    def _elect(self, values: vec[i32], excess: i64) -> i64:
         """The class with most votes. Nearly always one beats all others, and a knockout finds it sooner."""
         count: i64 = len(self.labels)
         champion: i64 = 0
@@ -266,7 +266,7 @@ class Machine:
                 return self._count_votes(values, excess)
         return champion
 
-    def _count_votes(self, values: vec[i64], excess: i64) -> i64:
+    def _count_votes(self, values: vec[i32], excess: i64) -> i64:
         count: i64 = len(self.labels)
         votes = [0] * count
         leads = [0] * count  # unbounded integers: a sum of decision values may pass 64 bits
@@ -280,7 +280,7 @@ class Machine:
         ranks = [(votes[c], leads[c]) for c in range(count)]
         return ranks.index(max(ranks))
 
-    def _pair(self, values: vec[i64], excess: i64, first: i64, second: i64) -> i64:
+    def _pair(self, values: vec[i32], excess: i64, first: i64, second: i64) -> i64:
         count: i64 = len(self.labels)
         return self._machine.output(values, excess, first * (2 * count - first - 3) // 2 + second - 1)
 

@@ -257,11 +257,11 @@ def test_short_vectors_are_exact_up_to_and_past_the_limit_of_their_fast_path(inp
                 assert decide(machine, x) == by_the_specification(fields, x)
 
 
-@pytest.mark.parametrize("gamma", [1e-9, 2e-7, 1e-6, 1e-3])
-def test_one_pass_over_a_single_output_is_exact_near_and_far(gamma):
+@pytest.mark.parametrize("gamma", [1e-13, 1e-9, 2e-7, 1e-6, 1e-3, 20])
+def test_short_vectors_are_exact_near_and_far(gamma):
     rng = np.random.default_rng(0)
     vectors, weights = rng.integers(-2000, 2000, (30, 5)), rng.normal(size=30)
     fields = machine_section(vectors, Gaussian(gamma), [0] * 30, range(30), weights, [0.1])
     machine = load(fields)
     for x in np.rint(np.linspace(-16, 16, 129)[:, None] * vectors[0]):
-        assert [machine.only_output(vec[i16]([int(value) for value in x]))] == by_the_specification(fields, x)
+        assert decide(machine, x) == by_the_specification(fields, x)

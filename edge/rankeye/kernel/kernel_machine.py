@@ -32,7 +32,8 @@ EXPONENT_BITS: Final = 56  # a Gaussian's rate is Q56, in halvings for each unit
 BASE_BITS: Final = 61  # a polynomial's rate and offset are Q61
 TABLE_BITS: Final = 10
 BETWEEN_BITS: Final = 16  # of the position between two entries of the table
-PLACE_SHIFT: Final = EXPONENT_BITS - TABLE_BITS - BETWEEN_BITS
+PLACE_SHIFT: Final = EXPONENT_BITS - TABLE_BITS - BETWEEN_BITS  # from an exponent to its place, Q26
+LAST_PLACE: Final = (KERNEL_BITS + 1) << (TABLE_BITS + BETWEEN_BITS)  # where a Gaussian has fallen to 0
 
 
 def _halving_table() -> vec[i32]:
@@ -92,14 +93,6 @@ class KernelMachine:
         self._check_outputs(section)
         # One output that weighs each vector in turn needs no indices.
         self.in_order = self.outputs == 1 and terms == self.vectors.count and _counts_up(self.indices)
-        # If it is Gaussian, rows with ‖x‖² up to this limit take one pass. No distance needs capping then,
-        # as ‖v‖ + ‖x‖ keeps every exponent under 64 halvings.
-        self.one_pass_norm: i64 = -1
-        self.wide_weights = vec[i64]()
-        if self.gaussian and self.in_order and self.vectors.column_norm >= 0:
-            room = isqrt((64 << EXPONENT_BITS) // int(self.rate)) - isqrt(int(self.vectors.largest_norm)) - 1
-            self.one_pass_norm = min(max(room, 0) ** 2 - 1, int(self.vectors.column_norm))
-            self.wide_weights = vec[i64]([i64(weight) for weight in self.weights])
 
     def _check_outputs(self, section: Section) -> None:
         """Prove that every index is in range, and that no d_c can leave i64."""
@@ -141,32 +134,26 @@ class KernelMachine:
             sums[c] = ((sums[c] - self.share * others) >> self.shift) - self.margins[c]
         return sums
 
-    def kernel_values(self, x: vec[i16]) -> tuple[vec[i64], i64]:
+    def kernel_values(self, x: vec[i16]) -> tuple[vec[i32], i64]:
         """k(vector, x) for each vector, Q(30 + excess), and the excess. The row must be within the limit."""
-        norm = wide_dot(x, x)
-        values = self.vectors.dots(x, norm)
-        if self.gaussian:
-            _apply_gaussian(values, self.vectors.norms, norm, self.rate, self.reach)
-            return values, 0
-        return values, _apply_polynomial(values, self.rate, self.offset, self.degree)
-
-    def only_output(self, x: vec[i16]) -> i64:
-        """d_0 of a machine with one output. A small Gaussian one needs only one pass over its vectors."""
         norm, vectors = wide_dot(x, x), self.vectors
-        if norm > self.one_pass_norm:
-            values, excess = self.kernel_values(x)
-            return self.output(values, excess, 0)
-        dots, excess = vectors.dots_by_columns(x)
-        total = _weighted_gaussians(dots, vectors.norms, self.wide_weights, norm + 2 * excess, self.rate)
-        return (total >> self.shift) - self.margins[0]
+        if not self.gaussian:
+            return _polynomials(vectors.dots(x, norm), self.rate, self.offset, self.degree)
+        if norm <= vectors.column_norm:
+            places, excess = vectors.dots_by_columns(x)
+            _place_dots(places, vectors.short_norms, u32(norm + 2 * excess), self.rate, self.reach)
+        else:
+            places = _places(vectors.dots(x, norm), vectors.norms, norm, self.rate, self.reach)
+        _halve(places)
+        return places, 0
 
-    def output(self, values: vec[i64], excess: i64, c: i64) -> i64:
+    def output(self, values: vec[i32], excess: i64, c: i64) -> i64:
         """d_c alone, from `kernel_values`, in a machine whose share is 0."""
         return (self._sum(values, c) >> excess >> self.shift) - self.margins[c]
 
-    def _sum(self, values: vec[i64], c: i64) -> i64:
+    def _sum(self, values: vec[i32], c: i64) -> i64:
         if self.in_order:
-            return _dot(values, self.weights)
+            return _weight_dots(values, self.weights)
         start = u64(self.ends[c - 1]) if c > 0 else u64(0)
         return _weighted_sum(values, self.indices, self.weights, start, u64(self.ends[c]))
 
@@ -174,8 +161,8 @@ class KernelMachine:
 def halved(times: float) -> float:
     """2^-times, for times ≥ 0, within 1e-7. It needs no libm, so all platforms agree."""
     exponent = i64(min(times, KERNEL_BITS + 1.0) * (1 << EXPONENT_BITS))
-    value = vec[i64]([0])
-    _apply_gaussian(value, vec[i64]([0]), exponent, 1, exponent)
+    value = vec[i32]([i32(exponent >> PLACE_SHIFT)])
+    _halve(value)
     return int(value[0]) / (1 << KERNEL_BITS)
 
 
@@ -202,52 +189,45 @@ def _within(x: vec[i16], limit: i64) -> bool:
     return -limit <= i64(low) and i64(high) <= limit
 
 
-def _apply_gaussian(values: vec[i64], norms: vec[i64], norm: i64, rate: i64, reach: i64) -> None:
-    """Turn each v·x into 2^(-rate·‖v-x‖²), Q30, within 1e-7."""
-    starts, falls = STARTS, FALLS
-    n = u64(len(values))
-    if u64(len(norms)) != n or len(starts) != 1 << TABLE_BITS or len(falls) != 1 << TABLE_BITS:
-        raise ValueError("lengths differ")
-    k: u64 = 0
-    while k < n:
-        place = (min(norms[i64(k)] + norm - 2 * values[i64(k)], reach) * rate) >> PLACE_SHIFT
-        entry = (place >> BETWEEN_BITS) & ((1 << TABLE_BITS) - 1)
-        values[i64(k)] = _interpolated(starts[entry], falls[entry], place)
-        k += 1
+def _places(dots: vec[i64], norms: vec[i64], norm: i64, rate: i64, reach: i64) -> vec[i32]:
+    """From each v·x, the Gaussian's exponent rate·‖v-x‖² in halvings, Q26, and at most LAST_PLACE."""
+    places = vec[i32]([0] * len(dots))
+    for n in range(len(dots)):
+        places[n] = i32(min((min(norms[n] + norm - 2 * dots[n], reach) * rate) >> PLACE_SHIFT, LAST_PLACE))
+    return places
 
 
-def _weighted_gaussians(dots: vec[i32], norms: vec[i64], weights: vec[i64], norm: i64, rate: i64) -> i64:
-    """`_apply_gaussian` and then `_dot`, without storing the kernel values in between."""
-    starts, falls = STARTS, FALLS
+def _place_dots(dots: vec[i32], norms: vec[u32], norm: u32, rate: i64, reach: i64) -> None:
+    """`_places` in place, where every squared distance fits u32. Only in 32 bits does it vectorise."""
     n = u64(len(dots))
-    if (
-        u64(len(norms)) != n
-        or u64(len(weights)) != n
-        or len(starts) != 1 << TABLE_BITS
-        or len(falls) != 1 << TABLE_BITS
-    ):
+    if u64(len(norms)) != n:
         raise ValueError("lengths differ")
-    total: i64 = 0
+    farthest = u32(min(reach, (1 << 32) - 1))
+    whole, fraction = u32(rate >> PLACE_SHIFT), u32(rate) & ((1 << PLACE_SHIFT) - 1)
     k: u64 = 0
     while k < n:
-        place = ((norms[i64(k)] + norm - 2 * i64(dots[i64(k)])) * rate) >> PLACE_SHIFT
-        entry = (place >> BETWEEN_BITS) & ((1 << TABLE_BITS) - 1)
-        total += _interpolated(starts[entry], falls[entry], place) * weights[i64(k)]
+        squared = min(norms[i64(k)] + norm - 2 * u32(dots[i64(k)]), farthest)  # the terms may wrap
+        place = squared * whole + u32((u64(squared) * u64(fraction)) >> PLACE_SHIFT)
+        dots[i64(k)] = i32(min(place, u32(LAST_PLACE)))
         k += 1
-    return total
 
 
-def _interpolated(start: i64, fall: i64, place: i64) -> i64:
-    """2^-place, Q30, from its entry of the table. `place` is Q26, and under 64.
+def _halve(places: vec[i32]) -> None:
+    """Turn each place into 2^-place, Q30, within 1e-7. The last mask only spares a check."""
+    starts, falls = STARTS, FALLS
+    if len(starts) != 1 << TABLE_BITS or len(falls) != 1 << TABLE_BITS:
+        raise ValueError("lengths differ")
+    k: u64 = 0
+    while k < u64(len(places)):
+        place = u32(places[i64(k)])
+        entry = i64((place >> BETWEEN_BITS) & ((1 << TABLE_BITS) - 1))
+        value = u32((starts[entry] - falls[entry] * i64(place & ((1 << BETWEEN_BITS) - 1))) >> BETWEEN_BITS)
+        places[i64(k)] = i32(value >> ((place >> (TABLE_BITS + BETWEEN_BITS)) & 31))
+        k += 1
 
-    The mask and the passage through u32 change no value. They let the C compiler drop mypyc's checks.
-    """
-    value = u32((start - fall * (place & ((1 << BETWEEN_BITS) - 1))) >> BETWEEN_BITS)
-    return i64(value) >> ((place >> (TABLE_BITS + BETWEEN_BITS)) & 63)
 
-
-def _apply_polynomial(values: vec[i64], rate: i64, offset: i64, degree: i64) -> i64:
-    """Turn each v·x into (rate·v·x + offset)^degree, Q(30 + excess), and return the excess.
+def _polynomials(values: vec[i64], rate: i64, offset: i64, degree: i64) -> tuple[vec[i32], i64]:
+    """From each v·x, which it overwrites, (rate·v·x + offset)^degree, Q(30 + excess); and the excess.
 
     The rate allows for the worst input, so ordinary bases are small and their powers would vanish in Q30.
     They are therefore scaled up together, until the largest fills 30 bits.
@@ -258,34 +238,35 @@ def _apply_polynomial(values: vec[i64], rate: i64, offset: i64, degree: i64) -> 
     drop: i64 = 0
     while largest >> drop >= 1 << KERNEL_BITS:
         drop += 1
+    powers = vec[i32]([0] * len(values))
     for n in range(len(values)):
         base = values[n] >> drop
         power = base
         for _ in range(degree - 1):
             power = (power * base) >> KERNEL_BITS
-        values[n] = power
-    return min(degree * (BASE_BITS - KERNEL_BITS - drop), 63)
+        powers[n] = i32(power)
+    return powers, min(degree * (BASE_BITS - KERNEL_BITS - drop), 63)
 
 
 def _counts_up(indices: vec[i32]) -> bool:
     return all(i64(indices[n]) == n for n in range(len(indices)))
 
 
-def _dot(values: vec[i64], weights: vec[i32]) -> i64:
+def _weight_dots(values: vec[i32], weights: vec[i32]) -> i64:
     if len(values) != len(weights):
         raise ValueError("lengths differ")
     total: i64 = 0
     for value, weight in zip(values, weights):  # noqa: B905 (mypyc makes a plain loop only of a plain zip)
-        total += value * i64(weight)
+        total += i64(value) * i64(weight)
     return total
 
 
-def _weighted_sum(values: vec[i64], indices: vec[i32], weights: vec[i32], start: u64, end: u64) -> i64:
+def _weighted_sum(values: vec[i32], indices: vec[i32], weights: vec[i32], start: u64, end: u64) -> i64:
     if end > u64(len(indices)) or end > u64(len(weights)):
         raise ValueError("the terms end early")
     total: i64 = 0
     k = start
     while k < end:
-        total += values[i64(u32(indices[i64(k)]))] * i64(weights[i64(k)])
+        total += i64(values[i64(u32(indices[i64(k)]))]) * i64(weights[i64(k)])
         k += 1
     return total

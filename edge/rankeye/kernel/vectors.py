@@ -38,16 +38,18 @@ class Vectors:
         largest: i64 = 1
         for norm in self.norms:
             largest = max(largest, norm)
-        self.largest_norm = largest
         # By Cauchy-Schwarz, no partial sum of v·x leaves i32 while ‖x‖² stays within this.
         self.narrow_norm: i64 = ((1 << 31) - 1) ** 2 // int(largest)
 
         self.columns = vec[vec[i16]]()
         self.pair_terms = vec[i32]()
-        self.column_norm: i64 = -1  # the same for `dots_by_columns`, where each x_j + v_k must also fit i16
+        self.short_norms = vec[u32]()
+        # The same for `dots_by_columns`, where each x_j + v_k must also fit i16, and ‖v-x‖² fits u32.
+        self.column_norm: i64 = -1
         if self.width <= MOST_COLUMNS and largest < 1 << 31:
             self.columns = vec[vec[i16]]([_column(self.rows, j) for j in range(self.width)])
             self.pair_terms = vec[i32]([i32(-_pair_products(row)) for row in self.rows])
+            self.short_norms = vec[u32]([u32(norm) for norm in self.norms])
             room = min(32767 - max([abs(int(v)) for v in flat], default=0), 65534 - isqrt(int(largest)))
             self.column_norm = max(room, 0) ** 2 - 1
 
@@ -86,7 +88,7 @@ class Vectors:
         while j < len(x):
             a, b, c, d = columns[j], columns[j + 1], columns[j + 2], columns[j + 3]
             e, f, g, h = columns[j + 4], columns[j + 5], columns[j + 6], columns[j + 7]
-            _add_pairs(sums, x[j : j + LANES], a, b, c, d, e, f, g, h)
+            _add_pair_dots(sums, x[j : j + LANES], a, b, c, d, e, f, g, h)
             j += LANES
         return sums, _pair_products(x)
 
@@ -179,7 +181,7 @@ def _pair_products(x: vec[i16]) -> i64:
     return total
 
 
-def _add_pairs(
+def _add_pair_dots(
     sums: vec[i32],
     x: vec[i16],
     a: vec[i16], b: vec[i16], c: vec[i16], d: vec[i16], e: vec[i16], f: vec[i16], g: vec[i16], h: vec[i16],
