@@ -1,6 +1,7 @@
 """The solver against libsvm, on each problem that it is meant to serve."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -40,7 +41,7 @@ def solved(problem, tolerance=1e-7, **options):
 
 
 def outputs(solver, kernel, x):
-    return kernel(x, x) @ solver.alpha - solver.levels()[0]
+    return kernel(x, x) @ solver.alpha - solver.multipliers.level(0)
 
 
 @each_kernel
@@ -81,7 +82,9 @@ def test_the_bias_without_a_free_multiplier():
     target -= np.median(target)
     solver = solved(classification(x, target, Linear(), c=1e-4))
     assert np.all(np.abs(solver.alpha) == 1e-4)
-    assert -solver.levels() == pytest.approx(SVC(C=1e-4, kernel="linear").fit(x, target > 0).intercept_, 1e-4)
+    assert -solver.multipliers.level(0) == pytest.approx(
+        SVC(C=1e-4, kernel="linear").fit(x, target > 0).intercept_[0], 1e-4
+    )
 
 
 @pytest.mark.parametrize("width", [4, 80])
@@ -139,3 +142,12 @@ def test_the_heap_keeps_the_largest(size):
     for item, score in enumerate([*scores, -np.inf]):
         largest.offer(score, item)
     assert sorted(largest.items) == sorted(np.argsort(-scores)[:size])
+
+
+@pytest.mark.parametrize("right", [True, False])
+def test_a_guess_at_the_support_vectors_changes_only_the_way_to_the_optimum(right):
+    problem = classification(*table(700), Gaussian(0.3))
+    plain = solved(problem)
+    guessed = solved(replace(problem, likely=np.flatnonzero((plain.alpha != 0) == right).tolist()))
+    assert guessed.objective() == pytest.approx(plain.objective(), rel=1e-9)
+    assert not right or guessed.cache.computed < plain.cache.computed

@@ -95,15 +95,16 @@ def solve_by_class(
     """
     sizes = np.bincount(labels)
     multipliers, outputs = 1 / sizes[labels], np.zeros(len(labels))
+    gram = kernel.gram(vectors.astype(np.float32))
     for _ in range(PASSES):
         # Evenly spaced along the multipliers' running sum, so that each view is drawn as often as it counts.
         drawn = np.searchsorted(multipliers.cumsum(), (np.arange(SAMPLE) + 0.5) * len(sizes) / SAMPLE)
-        sample, push = vectors[drawn].astype(float), np.empty(len(labels))
+        push, strangers = np.empty(len(labels)), SAMPLE - np.bincount(labels[drawn], minlength=len(sizes))
         for part in bands(len(labels), SAMPLE):
-            others = labels[part, None] != labels[drawn]
-            push[part] = -COUPLING * np.mean(
-                kernel(vectors[part].astype(float), sample), axis=1, where=others
-            )
+            values = np.empty((part.stop - part.start, SAMPLE), np.float32)
+            gram.fill(gram.points[part], drawn, values)
+            values *= labels[part, None] != labels[drawn]
+            push[part] = -COUPLING * values.sum(axis=1) / strangers[labels[part]]
         for own in map(slice, sizes.cumsum() - sizes, sizes.cumsum()):
             solver, _ = solve_class(
                 vectors[own].astype(float), push[own], kernel, nu, TOLERANCE, 1, lambda *_: None

@@ -90,29 +90,39 @@ class SVC(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
         self._rule: Rule = "sign" if count == 2 else "votes" if self.multi_class == "ovo" else "highest"
         gram = kernel.gram(x)
         supports, multipliers, biases, steps = [], [], [], []
+        supporting = np.zeros(len(x), bool)  # a row at the edge of its class tends to serve several machines
         with Bar(self.verbose, count if self._rule == "highest" else count * (count - 1) // 2) as bar:
             for rows, positive in self._contests(np.where(weights > 0, classes, -1)):
                 signs = np.where(classes[rows] == positive, 1.0, -1.0)
                 costs = self.C * weights[rows]
-                solution = separate(gram.subset(rows), signs, costs, self.tol, self.cache_size, bar)
+                likely = supporting[rows].nonzero()[0].tolist()
+                solution = separate(gram.subset(rows), signs, costs, self.tol, self.cache_size, bar, likely)
                 warn_unless(solution.converged)
                 used = np.flatnonzero(solution.weights)
                 supports.append(rows[used])
+                supporting[supports[-1]] = True
                 multipliers.append(solution.weights[used])
                 biases.append((at_half_angle(solution) if self.half_angle else solution).bias)
                 steps.append(solution.steps)
                 bar.next_part()
 
         terms = np.concatenate(supports)
-        support = np.unique(terms)
+        support = np.flatnonzero(supporting)
         self.support_ = support[np.argsort(classes[support], kind="stable")]
         self.support_vectors_ = x[self.support_]
         self.n_support_ = np.bincount(classes[support], minlength=count)
         place = np.empty(len(x), np.intp)
         place[self.support_] = np.arange(len(support))
-        ends = np.cumsum([0, *map(len, supports)])
-        table = csr_array((np.concatenate(multipliers), place[terms], ends), (len(biases), len(support)))
-        self.dual_coef_ = table if self._rule == "votes" else table.toarray()
+        shape, sizes = (len(biases), len(support)), list(map(len, supports))
+        if self._rule == "votes":
+            self.dual_coef_ = csr_array(
+                (np.concatenate(multipliers), place[terms], np.cumsum([0, *sizes])), shape
+            )
+        else:
+            self.dual_coef_ = np.zeros(shape)
+            self.dual_coef_[np.repeat(np.arange(len(sizes)), sizes), place[terms]] = np.concatenate(
+                multipliers
+            )
         self.intercept_ = np.array(biases)
         self.n_iter_ = np.array(steps)
         return self

@@ -3,6 +3,7 @@
 Each gives y(x) = Σ_i weights_i k(x, x_i) + bias. `costs` holds each row's C, and may be infinite.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,11 +24,19 @@ class Solution:
 
 
 def separate(
-    gram: Gram, signs: Floats, costs: Floats, tol: float, cache_size: float, progress: Progress
+    gram: Gram,
+    signs: Floats,
+    costs: Floats,
+    tol: float,
+    cache_size: float,
+    progress: Progress,
+    likely: Sequence[int] = (),
 ) -> Solution:
-    """Minimise ½‖w‖² + Σ costs_i max(0, 1 - signs_i y(x_i))."""
+    """Minimise ½‖w‖² + Σ costs_i max(0, 1 - signs_i y(x_i)). The `likely` rows are tried first."""
     lower, upper = np.minimum(0, signs * costs), np.maximum(0, signs * costs)
-    problem = Problem(gram, np.zeros(len(signs)), lower, upper, -signs, np.array([0, len(signs)]))
+    problem = Problem(
+        gram, np.zeros(len(signs)), lower, upper, -signs, np.array([0, len(signs)]), likely=likely
+    )
     solver = Solver(problem, tol, cache_size, progress)
     if np.isfinite(costs).all():
         return _solution(solver, solver.run(tol))
@@ -74,4 +83,4 @@ def _norm(solver: Solver) -> float:
 
 
 def _solution(solver: Solver, converged: bool) -> Solution:
-    return Solution(solver.alpha.copy(), -float(solver.levels()[0]), _norm(solver), solver.steps, converged)
+    return Solution(solver.alpha.copy(), -solver.multipliers.level(0), _norm(solver), solver.steps, converged)

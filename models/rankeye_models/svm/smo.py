@@ -42,11 +42,33 @@ class Multipliers:
         self.above[i] = INFINITY if value >= self.upper[i] else self.epsilon if value >= 0 else -self.epsilon
         self.below[i] = -INFINITY if value <= self.lower[i] else self.epsilon if value > 0 else -self.epsilon
 
-    def extremes(self, group: i64) -> tuple[i64, float, float]:
-        """Which multiplier has the lowest slope above it, that slope, and the highest slope below any."""
-        return _extremes(
-            self.gradient, self.above, self.below, u64(self.edges[group]), u64(self.edges[group + 1])
-        )
+    def extremes(self, group: i64) -> tuple[float, float]:
+        """The lowest slope above any of the group's multipliers, and the highest slope below any."""
+        start, end = u64(self.edges[group]), u64(self.edges[group + 1])
+        return _extremes(self.gradient, self.above, self.below, start, end)
+
+    def count_free(self, group: i64) -> i64:
+        """How many of the group's multipliers are at no bound, and so have one slope on both sides."""
+        above, below = self.above, self.below
+        free: i64 = 0
+        for i in range(self.edges[group], self.edges[group + 1]):
+            if above[i] == below[i]:
+                free += 1
+        return free
+
+    def level(self, group: i64) -> float:
+        """The slope that the group's free multipliers share: libsvm's ρ, or minus the bias.
+
+        Where none is free it is the middle of the optimal interval, or its one finite end.
+        """
+        total, free = 0.0, self.count_free(group)
+        for i in range(self.edges[group], self.edges[group + 1]):
+            if self.above[i] == self.below[i]:
+                total += self.gradient[i] + self.above[i]
+        if free:
+            return total / float(free)
+        lowest, highest = self.extremes(group)
+        return highest if lowest == INFINITY else lowest if highest == -INFINITY else (lowest + highest) / 2
 
 
 class Smo:
@@ -78,15 +100,18 @@ class Smo:
 
     def _step(self, group: i64, tolerance: float) -> bool:
         m = self.multipliers
-        i, lowest, highest = m.extremes(group)
-        if not highest - lowest > tolerance:
-            return False
-        row = self._row(i)
         start, end = u64(m.edges[group]), u64(m.edges[group + 1])
-        j = _best_partner(
-            m.gradient, m.below, self.diagonal, row, lowest, self.diagonal[i], self.flattest, start, end
-        )
-        return j >= 0 and self._move(i, j, 0.0)
+        i = _lowest(m.gradient, m.above, start, end)
+        if i < 0:
+            return False
+        lowest = m.gradient[i] + m.above[i]
+        row, own = self._row(i), self.diagonal[i]
+        j = _best_partner(m.gradient, m.below, self.diagonal, row, lowest, own, self.flattest, start, end)
+        if j < 0:
+            return False
+        # The partner's own slope nearly always shows that the gap is open, which saves a scan.
+        is_open = m.gradient[j] + m.below[j] - lowest > tolerance or m.extremes(group)[1] - lowest > tolerance
+        return is_open and self._move(i, j, 0.0)
 
     def exchange(self, i: i64, j: i64, grid: float) -> bool:
         """Step on a pair of the caller's choice, by a multiple of `grid` unless that is 0. Did they move?"""
@@ -131,21 +156,32 @@ class Smo:
 
 def _extremes(
     gradient: vec[float], above: vec[float], below: vec[float], start: u64, end: u64
-) -> tuple[i64, float, float]:
+) -> tuple[float, float]:
     if end > u64(len(gradient)) or end > u64(len(above)) or end > u64(len(below)):
+        raise ValueError("the group ends past the multipliers")
+    lowest, highest = INFINITY, -INFINITY
+    k = start
+    while k < end:
+        lowest = min(lowest, gradient[i64(k)] + above[i64(k)])
+        highest = max(highest, gradient[i64(k)] + below[i64(k)])
+        k += 1
+    return lowest, highest
+
+
+def _lowest(gradient: vec[float], above: vec[float], start: u64, end: u64) -> i64:
+    """The multiplier with the lowest slope above it, or -1 if none can rise."""
+    if end > u64(len(gradient)) or end > u64(len(above)):
         raise ValueError("the group ends past the multipliers")
     best: i64 = -1
     lowest = INFINITY
-    highest = -INFINITY
     k = start
     while k < end:
         slope = gradient[i64(k)] + above[i64(k)]
         if slope < lowest:
             best = i64(k)
             lowest = slope
-        highest = max(highest, gradient[i64(k)] + below[i64(k)])
         k += 1
-    return best, lowest, highest
+    return best
 
 
 def _best_partner(

@@ -18,7 +18,7 @@ A group's gap is the highest slope of the cost below any multiplier that can fal
 above any that can rise. The optimum has no positive gap. This is libsvm's stopping rule.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,6 +48,7 @@ class Problem:
     edges: Indices
     cross: float = 1.0
     epsilon: float = 0.0
+    likely: Sequence[int] = ()  # a guess at the support vectors, which saves the rounds that would find them
 
 
 class Solver:
@@ -66,6 +67,7 @@ class Solver:
         self.progress = progress or (lambda steps, gap, goal: None)
         start, lower, upper = np.array([problem.start, problem.lower, problem.upper], float)
         self.working_sets = WorkingSets(start, lower, upper, problem.edges.tolist(), problem.epsilon)
+        self.working_sets.expect(list(problem.likely))
         self.multipliers = self.working_sets.multipliers
         self.alpha: Floats = np.asarray(self.multipliers.alpha)  # a read-only view, always current
         self.stalled = False
@@ -96,19 +98,6 @@ class Solver:
         smooth = self.alpha @ (self.gradient + self.problem.linear) / 2
         return float(smooth + self.problem.epsilon * np.abs(self.alpha).sum())
 
-    def levels(self) -> Floats:
-        """For each group, the slope that its free multipliers share: libsvm's ρ, or minus the bias.
-
-        Where none is free it is the middle of the optimal interval, or its one finite end.
-        """
-        sets, starts = self.working_sets, self.problem.edges[:-1]
-        above, lowest, highest = map(np.asarray, (self.multipliers.above, sets.lowest, sets.highest))
-        free = above == np.asarray(self.multipliers.below)
-        counts = np.add.reduceat(free, starts, dtype=float)
-        means = np.add.reduceat(np.where(free, self.gradient + above, 0), starts) / np.maximum(counts, 1)
-        ends = np.where(np.isfinite(lowest), lowest, highest), np.where(np.isfinite(highest), highest, lowest)
-        return np.where(counts > 0, means, (ends[0] + ends[1]) / 2)
-
     def _single_suffices(self, tolerance: float) -> bool:
         """Single precision doubles both BLAS's speed and the cache's reach, where its error is harmless."""
         largest = tolerance / (4 * self.problem.gram.single_error)  # that a multiplier may be
@@ -131,9 +120,14 @@ class Solver:
         if self.working_sets.whole:  # nothing upsets a group that is all there is
             gain = ROUND_GAIN**3 if len(self.problem.edges) > 2 else 0.0
         # Aiming below the tolerance saves the rounds that would each mend a last small excess.
-        moved, changes = self.working_sets.optimise(matrix, diagonal, max(tolerance / 2, self.gap * gain))
+        moved, changes = self.working_sets.optimise(
+            matrix, diagonal, max(tolerance / 2, self.gap * gain), tolerance / 2
+        )
         self.stalled = len(moved) == 0
-        self.cache.add_rows(self.gradient, np.asarray(moved, np.intp), np.asarray(changes))
+        if len(matrix) == len(self.gradient):  # SMO has kept all of it up to date
+            self.gradient = np.array(self.multipliers.gradient)
+        else:
+            self.cache.add_rows(self.gradient, np.asarray(moved, np.intp), np.asarray(changes))
         self.gap = self.working_sets.measure(self._finite(self.gradient))
 
     def _finite(self, values: Floats) -> Floats:

@@ -3,15 +3,19 @@
 from typing import Any, Final
 
 from librt.vecs import append, vec
-from mypy_extensions import i64
+from mypy_extensions import i64, u64
 
 from rankeye_models.svm.smo import INFINITY, Multipliers, Smo
 
 WHOLE: Final = 256  # groups this small in all are taken whole
 WHOLE_GROUP: Final = 48  # and so are groups this small on average
+DENSE: Final = 4  # and those in which one multiplier in so many is free, up to this size:
+MOST_DENSE: Final = 1152
 MOST_GROUPS: Final = 16  # in a working set, so that each has enough members to make headway
+MOST_SHARED: Final = 256  # free multipliers of several groups: the matrix between groups is mostly waste
 MOST_KEPT: Final = 768  # free multipliers in a working set
 NEWCOMERS: Final = 32  # at least this many likely risers join them, and as many fallers
+CHEAP_WORK: Final = 50_000  # steps times multipliers that cost about as much as starting another round
 ROUND_STEPS: Final = 200_000  # Python sees Ctrl-C only between rounds
 
 
@@ -34,26 +38,25 @@ class WorkingSets:
         self.chosen_edges = vec[i64]()
         self.whole = False  # whether every chosen group is there in full
 
+    def expect(self, likely: list[int]) -> None:
+        """Put these in the first working set, as if they were free."""
+        for i in likely:
+            self.last_moved[i] = -1
+
     def measure(self, gradient: Any) -> float:
         """Take a new gradient, and return the largest gap of any group."""
         self.multipliers.gradient = vec[float](gradient)
         gap = 0.0
         for group in range(len(self.lowest)):
-            _, self.lowest[group], self.highest[group] = self.multipliers.extremes(group)
+            self.lowest[group], self.highest[group] = self.multipliers.extremes(group)
             gap = max(gap, self.highest[group] - self.lowest[group])
         return gap
 
     def choose(self) -> vec[i64]:
         """The next working set, sorted: from the worst groups, the free multipliers and the worst others."""
         edges = self.multipliers.edges
-        worst = Largest(MOST_GROUPS)
-        for group in range(len(self.lowest)):
-            worst.offer(max(0.0, self.highest[group] - self.lowest[group]), group)
-        groups = vec[i64](sorted(worst.items))
-        size: i64 = 0
-        for group in groups:
-            size += edges[group + 1] - edges[group]
-        self.whole = size <= WHOLE or size <= WHOLE_GROUP * len(groups)
+        groups, size, free = self._worst_groups()
+        self.whole = size <= max(WHOLE, WHOLE_GROUP * len(groups), min(DENSE * free, MOST_DENSE))
         wanted = vec[bool]([self.whole] * len(self.last_moved))
         if not self.whole:
             self._mark_likely(groups, wanted)
@@ -67,36 +70,58 @@ class WorkingSets:
         self.chosen = chosen
         return chosen
 
+    def _worst_groups(self) -> tuple[vec[i64], i64, i64]:
+        """Those groups in order, the count of their multipliers, and how many of these are free."""
+        m, worst = self.multipliers, Largest(MOST_GROUPS)
+        for group in range(len(self.lowest)):
+            worst.offer(max(0.0, self.highest[group] - self.lowest[group]), group)
+        groups: list[int] = []
+        size: i64 = 0
+        free: i64 = 0
+        for _, group in sorted([(-worst.scores[n], worst.items[n]) for n in range(len(worst.items))]):
+            own = m.count_free(group)
+            if groups and free + own > MOST_SHARED:
+                break
+            groups.append(group)
+            size, free = size + m.edges[group + 1] - m.edges[group], free + own
+        return vec[i64](sorted(groups)), size, free
+
     def _mark_likely(self, groups: vec[i64], wanted: vec[bool]) -> None:
         m = self.multipliers
         gradient, above, below = m.gradient, m.above, m.below
         kept = Largest(MOST_KEPT)
         for group in groups:
             for i in range(m.edges[group], m.edges[group + 1]):
-                if above[i] == below[i]:
+                if above[i] == below[i] or (self.last_moved[i] < 0 and self.steps == 0):
                     kept.offer(float(self.last_moved[i]), i)
         kept.mark(wanted)
         # Ties go to the first, so the first of the worst groups gets its worst pair, and a step is certain.
         risers = Largest(max(i64(NEWCOMERS), len(kept.items) // 4))
         fallers = Largest(risers.size)
         for group in groups:
-            lowest, highest = self.lowest[group], self.highest[group]
-            for i in range(m.edges[group], m.edges[group + 1]):
-                rise, fall = highest - (gradient[i] + above[i]), gradient[i] + below[i] - lowest
-                if (rise > risers.entry or fall > fallers.entry) and not wanted[i]:  # few pass the first test
-                    risers.offer(rise, i)
-                    fallers.offer(fall, i)
+            start, end = u64(m.edges[group]), u64(m.edges[group + 1])
+            _offer_slopes(risers, gradient, above, self.highest[group], -1.0, wanted, start, end)
+            _offer_slopes(fallers, gradient, below, self.lowest[group], 1.0, wanted, start, end)
         risers.mark(wanted)
         fallers.mark(wanted)
 
-    def optimise(self, matrix: Any, diagonal: Any, tolerance: float) -> tuple[vec[i64], vec[float]]:
-        """Optimise the chosen multipliers, given their matrix. Return which of them moved, and how far."""
+    def optimise(
+        self, matrix: Any, diagonal: Any, enough: float, tolerance: float
+    ) -> tuple[vec[i64], vec[float]]:
+        """Optimise the chosen multipliers, given their matrix. Return which of them moved, and how far.
+
+        It stops at a gap that is `enough` or, while steps are cheap, goes on towards `tolerance`.
+        """
         m = self.multipliers
         part = Multipliers(
             self._pick(m.alpha), self._pick(m.lower), self._pick(m.upper), self.chosen_edges, m.epsilon
         )
         part.gradient = self._pick(m.gradient)
-        self.steps += Smo(part, matrix, vec[float](diagonal)).run(tolerance, ROUND_STEPS)
+        smo = Smo(part, matrix, vec[float](diagonal))
+        steps = smo.run(enough, ROUND_STEPS)
+        self.steps += steps + smo.run(tolerance, CHEAP_WORK // len(self.chosen) - steps)
+        if len(self.chosen) == len(m.alpha):
+            m.gradient = part.gradient
         moved, changes = vec[i64](), vec[float]()
         for i, value in zip(self.chosen, part.alpha):  # noqa: B905 (mypyc makes a plain loop only of a plain zip)
             if value != m.alpha[i]:
@@ -147,3 +172,26 @@ class Largest:
     def _pull(self, hole: i64, source: i64) -> i64:
         self.scores[hole], self.items[hole] = self.scores[source], self.items[source]
         return source
+
+
+def _offer_slopes(
+    largest: Largest,
+    gradient: vec[float],
+    side: vec[float],
+    origin: float,
+    sign: float,
+    taken: vec[bool],
+    start: u64,
+    end: u64,
+) -> None:
+    """Offer each multiplier that is not yet taken, scored by how far its slope lies past `origin`."""
+    if end > u64(len(gradient)) or end > u64(len(side)):  # so that the C compiler can drop the bounds checks
+        raise ValueError("the group ends past the multipliers")
+    entry = largest.entry
+    k = start
+    while k < end:
+        score = sign * (gradient[i64(k)] + side[i64(k)] - origin)
+        if score > entry and not taken[i64(k)]:
+            largest.offer(score, i64(k))
+            entry = largest.entry
+        k += 1
