@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csc_array
 
 from rankeye_models.kernels import Floats, Indices
 from rankeye_models.svm.open_set import turns
@@ -45,8 +46,7 @@ def consecutive_folds(classes: Indices, groups: Indices, count: int) -> Indices:
 
 def residuals(x: Floats, classes: Indices) -> Floats:
     """Each row less the mean of its class."""
-    sums = np.zeros((classes.max() + 1, x.shape[1]))
-    np.add.at(sums, classes, x)
+    sums = csc_array((np.ones(len(x)), classes, np.arange(len(x) + 1))) @ x
     centred: Floats = x - sums[classes] / np.bincount(classes)[classes, None]
     return centred
 

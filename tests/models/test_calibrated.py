@@ -23,6 +23,14 @@ def test_the_rate_of_false_alarms_holds_on_new_rows(rate, classes):
     assert model.predict(np.array([[8, 8, 0], [0, 0, 9], [1e6, 0, 0]]) * UNITS).tolist() == [-1] * 3
 
 
+def test_earlier_settings_are_kept_and_the_rate_holds_on_a_large_table():
+    settings = CalibratedOpenSetSVC().fit(*blobs(300)).settings_
+    model = CalibratedOpenSetSVC().fit(*blobs(9000), settings=settings)
+    assert model.settings_ is settings and len(model.held_out_ratios_[0]) == 4500
+    x, y = blobs(6000, seed=1)
+    assert 0.015 < np.mean(model.predict(x) != y) < 0.055
+
+
 def test_the_metric_finds_a_stranger_that_breaks_only_a_correlation():
     rng = np.random.default_rng(0)
     load = rng.normal(size=(900, 1))

@@ -32,6 +32,7 @@ from rankeye_models.svm.open_set_svc import choose_reject_label
 NORMAL = "normal"  # the one class of rows that come without labels
 FOLDS = 3  # few, so that held-out rows lie as far off in time as new ones will
 SHUFFLED_FOLDS = 12  # many, so that each machine is nearly the final one
+ENOUGH_HELD = 4000, 200  # shuffled rows in all, and of each class: more folds would hardly move a margin
 LEAST_ROWS = 6
 MOST_SEARCHED = 4000  # rows that settings are compared on
 METRICS = {"standardised": (1.0, False), "within-class": (0.02, False), "whitened": (0.02, True)}
@@ -80,7 +81,7 @@ class CalibratedOpenSetSVC(ClassifierMixin, KernelEstimator):  # type: ignore[mi
 
     Attributes
     ----------
-    classes_, reject_label_, kernel_, coupling_, metric_name_ : as used
+    classes_, reject_label_, kernel_, coupling_, metric_name_, settings_ : as used
     metric_ : the learnt scaling, with a `transform` method
     support_vectors_, margins_ : the vectors after that scaling, and each class's margin
     false_alarms_ : the share of held-out known rows that was refused
@@ -122,11 +123,12 @@ class CalibratedOpenSetSVC(ClassifierMixin, KernelEstimator):  # type: ignore[mi
         y: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         strangers: ArrayLike | None = None,
+        settings: Settings | None = None,
     ) -> Self:
         """Learn the classes or, without `y`, the one class "normal".
 
         Rows with the same value in `groups`, such as one recording, are held out together. `strangers` are
-        rows that must be refused.
+        rows that must be refused. `settings` are the `settings_` of a fit on like rows, and save the search.
         """
         if not 0 < self.false_alarms <= 0.5:
             raise ValueError(f"false_alarms must be above 0 and at most 0.5, not {self.false_alarms}")
@@ -140,7 +142,9 @@ class CalibratedOpenSetSVC(ClassifierMixin, KernelEstimator):  # type: ignore[mi
         refuse = x[:0] if strangers is None else self._rows(strangers)
         self._drifting = groups is not None or not is_shuffled(x, classes)
         rows = Rows(x, classes, _folds(classes, groups, FOLDS))
-        settings = self._search(rows.take(thinned(classes, MOST_SEARCHED)), refuse)
+        self.settings_ = settings = settings or self._search(
+            rows.take(thinned(classes, MOST_SEARCHED)), refuse
+        )
         if not self._drifting:
             rows = replace(rows, folds=_folds(classes, None, SHUFFLED_FOLDS))
         rows = rows.take(thinned(classes, self.max_samples))
@@ -237,6 +241,10 @@ class CalibratedOpenSetSVC(ClassifierMixin, KernelEstimator):  # type: ignore[mi
             absent.append(_without_own_class(sums, test.classes, machine.coupling) / machine.scales)
             made_up.append(machine.strengths(_made_up_strangers(test, rows)))
             given += [machine.strengths(refuse[strangers])] if len(strangers) else []
+            sizes = np.bincount(np.concatenate(classes), minlength=count)
+            plenty = sizes.sum() >= ENOUGH_HELD[0] and sizes.min() >= ENOUGH_HELD[1]
+            if plenty and not self._drifting and not len(refuse):
+                break
         real = [(np.vstack(kind), 1.0) for kind in (absent * (count > 1), given) if kind]
         made = np.vstack(made_up), MADE_UP_WEIGHT if real else 1.0
         held_out = HeldOut(np.vstack(known), np.concatenate(classes), np.mean(scales, axis=0), [made, *real])

@@ -7,7 +7,7 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 from scipy.sparse import csr_array, vstack
 
-from rankeye_models.kernels import Floats, Indices, Kernel
+from rankeye_models.kernels import Floats, Indices, Kernel, bands
 from rankeye_models.novelty.margins import WEAKEST
 from rankeye_models.novelty.metric import Metric
 from rankeye_models.svm.open_set import couple, solve_open_set
@@ -45,7 +45,15 @@ class FittedMachine:
 
     def sums(self, x: Floats) -> Floats:
         """Each class's sum of terms, before the coupling."""
-        return self.kernel.expand(self.metric.transform(x), self.vectors, self.weights)
+        z = self.metric.transform(x)
+        gram = self.kernel.gram(np.vstack([z, self.vectors]))
+        dtype = np.float32 if gram.single_error < WEAKEST else np.float64  # single takes a third of the time
+        sums, weights = np.empty((len(z), len(self.scales))), self.weights.T.astype(dtype)
+        for part in bands(len(z), len(self.vectors)):
+            values: Floats = np.empty((len(self.vectors), part.stop - part.start), dtype)
+            gram.fill(gram.points[len(z) :], part, values)
+            sums[part] = (weights @ values).T
+        return sums
 
     def strengths(self, x: Floats) -> Floats:
         return couple(self.sums(x), self.coupling) / self.scales

@@ -52,7 +52,10 @@ class Recipe:
     def using(self, settings: Mapping[str, Any]) -> "Recipe":
         return replace(self, settings={**self.settings, **settings})
 
-    def fit(self, examples: Examples, strangers: Floats | None = None, verbose: bool = False) -> Any:
+    def fit(
+        self, examples: Examples, strangers: Floats | None = None, verbose: bool = False, like: Any = None
+    ) -> Any:
+        """A learner that tunes itself takes its settings from the model `like`, if there is one."""
         # The reject label must differ from every class, and no label is empty.
         defaults = {
             "C": DEFAULT_C,
@@ -66,7 +69,7 @@ class Recipe:
         model = getattr(rankeye_models, LEARNERS[self.learner].estimator)(**settings)
         if self.calibrated:
             groups = None if examples.grouped_by == "row" else examples.groups
-            return model.fit(examples.x, examples.y, groups, strangers)
+            return model.fit(examples.x, examples.y, groups, strangers, like and like.settings_)
         if self.scaled:
             model = make_pipeline(StandardScaler(), model)
             if not examples.labelled:  # so that C and epsilon mean the same in any unit

@@ -29,6 +29,7 @@ from rankeye_tools.terminal import blaming, complain, counted, printable
 
 # The fields that say what a bundle takes in and what its answer is called. `add` leaves them as they are.
 INPUT_FIELDS = ("columns", "target", "log_columns", "windows", "codes")
+LEAST_TO_TUNE = 1000  # examples; with fewer, a second search on all of them is quick, and may choose better
 FEW_FOUND = 0.5  # a class with less than this share right is named in the score
 
 
@@ -80,9 +81,9 @@ class Training:
 
     def run(self, path: str) -> None:
         """Score on held-out examples, then fit on all of them and write the bundle."""
-        self._score()
+        trial = self._score()
         with _warnings_as_notes():
-            self.model = self.recipe.fit(self.examples, self.strangers, sys.stderr.isatty())
+            self.model = self.recipe.fit(self.examples, self.strangers, sys.stderr.isatty(), trial)
         if self.recipe.calibrated:
             say(self._describe_margins())
         elif self.score and (covered := self.score.figures().get("within the 95% error bar")) is not None:
@@ -101,8 +102,9 @@ class Training:
         truth = examples.y if self.fields["target"] or self.recipe.calibrated else None
         return make_bundle(model, examples.x, truth, fields, self.max_bytes)
 
-    def _score(self) -> None:
-        examples, scores = self.examples, []
+    def _score(self) -> Any:
+        """Set `score`. Return its model, if that saw enough for its settings to suit all examples."""
+        examples, scores, trial = self.examples, [], None
         splits, how = examples.held_out()
         for train, test in splits:
             if len(train) >= (LEAST_ROWS if self.recipe.calibrated else 2):
@@ -112,10 +114,15 @@ class Training:
                     bundle.decode(self._bundle(model, part, self.fields).data, "the bundle")
                 )
                 scores.append(Score.of(machine, examples.x[test], examples.y[test]))
-        if not scores:
+                trial = model if len(train) >= max(LEAST_TO_TUNE, len(examples.x) * 3 / 4) else None
+        if scores:
+            self._report_score(scores, how)
+        else:
             say("Too few rows or groups to hold any out, so there is no score")
-            return
-        score = Score.pooled(scores)
+        return trial
+
+    def _report_score(self, scores: list[Score], how: str) -> None:
+        examples, score = self.examples, Score.pooled(scores)
         count = counted(len(score.truth), self.unit)
         say(f"Holding out {how}")
         if not self.fields["target"]:
