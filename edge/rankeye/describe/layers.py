@@ -6,18 +6,16 @@ face. Each layer maps one lattice of bytes to another, and the first takes the h
 
 from typing import Final
 
-from librt.vecs import append, extend, vec
+from librt.vecs import extend, vec
 from mypy_extensions import i16, i32, i64, u8, u32, u64
 
 from rankeye.bundle import Section
-from rankeye.describe.linear import MAX_INPUTS, read_multipliers, widen
-from rankeye.integers import clamp
+from rankeye.describe.linear import MAX_INPUTS, Linear, low_dot, rectify_dots, widen
+from rankeye.image.plane import spaced_runs
 
 MAX_LAYERS: Final = 32
 MAX_PRODUCTS: Final = 1 << 25  # in all the layers together, so that no bundle can stall a frame
 MAX_CHANNELS: Final = 512
-
-EightSums = tuple[i32, i32, i32, i32, i32, i32, i32, i32]
 
 
 class Convolution:
@@ -25,8 +23,7 @@ class Convolution:
 
     Lattices run [column][row][channel], and so does a window, which is `side` nodes square. Windows are
     `stride` nodes apart, and the first starts (side - 1) // 2 nodes outside the lattice, where all is zero.
-    Weights are int8, and each output has an int32 bias and a multiplier. A window has at most `MAX_INPUTS`
-    bytes, so a dot product is within ±2^31, and its product with a multiplier within ±2^62.
+    Every window goes through the same `Linear` map.
     """
 
     def __init__(self, section: Section, columns: i64, rows: i64, channels: i64) -> None:
@@ -45,48 +42,43 @@ class Convolution:
         fits = max(length, self.size) <= MAX_INPUTS
         section.require(fits, f"a layer's window and its outputs are limited to {MAX_INPUTS} bytes")
         self.products = self.size * length
-        weights = vec[i16]([i16(weight) for weight in section.i8s("weights", self.channels * length)])
-        self.weights = vec[vec[i16]]([weights[n * length : (n + 1) * length] for n in range(self.channels)])
-        self.biases = section.i32s("biases", self.channels)
-        self.multipliers = read_multipliers(section, self.channels)
+        self.linear = Linear(section, length, self.channels)
 
     def apply(self, entries: vec[u8], earlier: vec[u8]) -> vec[u8]:
-        """`earlier` is the input of the layer before. Four rows of weights stay in the cache at a time."""
-        windows, weights, channels = self._windows(entries), self.weights, self.channels
-        out = earlier[:] if self.skip else vec[u8]([0] * self.size)
-        totals = vec[i32]([0] * (self.size + channels))  # with room for the last window's double
-        for first in range(i64(0), channels, 4):
-            a, b, c, d = weights[first], weights[first + 1], weights[first + 2], weights[first + 3]
-            for node in range(i64(0), len(windows), 2):
-                ax, bx, cx, dx, ay, by, cy, dy = _eight_dots(a, b, c, d, windows[node], windows[node + 1])
-                at = node * channels + first
-                totals[at], totals[at + 1], totals[at + 2], totals[at + 3] = ax, bx, cx, dx
-                at += channels
-                totals[at], totals[at + 1], totals[at + 2], totals[at + 3] = ay, by, cy, dy
-        _add_scaled(totals, self.biases, self.multipliers, out)
+        """`earlier` is the input of the layer before. Two windows share each reading of the weights."""
+        linear, strips, channels = self.linear, self._strips(entries), self.channels
+        run = self.side * self.input_channels  # a window's bytes in one column
+        x, y = vec[i16]([0] * (self.side * run)), vec[i16]([0] * (self.side * run))
+        x_dots, y_dots = vec[i32]([0] * channels), vec[i32]([0] * channels)
+        out, node, zeros = vec[u8](capacity=self.size), vec[u8]([0] * channels), vec[u8]([0] * channels)
+        for column in range(self.columns):
+            start = column * self.stride * run
+            # The columns of zeros at the sides need no products.
+            first = u64(max(self.margin * run - start, i64(0)))
+            end = u64(min((self.margin + self.input_columns) * run - start, len(x)))
+            for row in range(self.rows):
+                if not row & 1:
+                    x_sum = widen(strips[row][start : start + len(x)], x)
+                    y_sum = widen(strips[min(row + 1, self.rows - 1)][start : start + len(y)], y)
+                    _all_dots(linear.pairs, x, y, x_sum, y_sum, first, end, x_dots, y_dots)
+                skipped = earlier[len(out) : len(out) + channels] if self.skip else zeros
+                rectify_dots(linear, y_dots if row & 1 else x_dots, skipped, node)
+                out = extend(out, node)
         return out
 
-    def _windows(self, entries: vec[u8]) -> vec[vec[i16]]:
-        """Each output node's inputs in one piece, and the last ones again if that makes the count even."""
-        channels, margin, side, stride = self.input_channels, self.margin, self.side, self.stride
-        wide = vec[i16]([0] * len(entries))
-        widen(entries, wide)
+    def _strips(self, entries: vec[u8]) -> vec[vec[u8]]:
+        """For each row of windows, a copy of the rows under it, in which each window is in one piece."""
+        channels, margin = self.input_channels, self.margin
         line, pitch = self.input_rows * channels, (self.input_rows + margin) * channels
-        padded = vec[i16]([0] * (margin * (pitch + channels)))
-        gap, end = padded[: margin * channels], padded[: margin * pitch]
+        width = self.input_columns + 2 * margin
+        # The zeros below one column are also those above the next.
+        gap, blank = vec[u8]([0] * (margin * channels)), vec[u8]([0] * (margin * pitch))
+        padded = extend(vec[u8](capacity=(width + 1) * pitch), blank)
         for column in range(self.input_columns):
-            padded = extend(extend(padded, wide[column * line : (column + 1) * line]), gap)
-        padded = extend(padded, end)
-        windows = vec[vec[i16]](capacity=self.columns * self.rows + 1)
-        for column in range(self.columns):
-            for row in range(self.rows):
-                window = vec[i16](capacity=side * side * channels)
-                start = stride * (column * pitch + row * channels)
-                for _across in range(side):
-                    window = extend(window, padded[start : start + side * channels])
-                    start += pitch
-                windows = append(windows, window)
-        return append(windows, windows[-1]) if len(windows) & 1 else windows
+            padded = extend(extend(padded, gap), entries[column * line : (column + 1) * line])
+        padded = extend(extend(padded, gap), blank)
+        step, run = self.stride * channels, self.side * channels
+        return vec[vec[u8]]([spaced_runs(padded, row * step, pitch, run, width) for row in range(self.rows)])
 
 
 def read_layers(section: Section, columns: i64, rows: i64, channels: i64) -> list[Convolution]:
@@ -107,33 +99,39 @@ def read_layers(section: Section, columns: i64, rows: i64, channels: i64) -> lis
     return layers
 
 
-def _eight_dots(a: vec[i16], b: vec[i16], c: vec[i16], d: vec[i16], x: vec[i16], y: vec[i16]) -> EightSums:
-    """Four rows times x, and then times y. Eight sums fill the baseline's registers."""
-    n = u64(len(x))
-    if u64(len(a)) != n or u64(len(b)) != n or u64(len(c)) != n or u64(len(d)) != n or u64(len(y)) != n:
-        raise ValueError("lengths differ")
-    ax, bx, cx, dx = u32(0), u32(0), u32(0), u32(0)
-    ay, by, cy, dy = u32(0), u32(0), u32(0), u32(0)
-    k: u64 = 0
-    while k < n:
-        at = i64(k)
-        p, q, r, s, u, v = i32(a[at]), i32(b[at]), i32(c[at]), i32(d[at]), i32(x[at]), i32(y[at])
-        ax, bx, cx, dx = ax + u32(p * u), bx + u32(q * u), cx + u32(r * u), dx + u32(s * u)
-        ay, by, cy, dy = ay + u32(p * v), by + u32(q * v), cy + u32(r * v), dy + u32(s * v)
-        k += 1
-    return i32(ax), i32(bx), i32(cx), i32(dx), i32(ay), i32(by), i32(cy), i32(dy)
+def _all_dots(
+    pairs: vec[vec[i16]],
+    x: vec[i16],
+    y: vec[i16],
+    x_sum: u32,
+    y_sum: u32,
+    first: u64,
+    end: u64,
+    x_dots: vec[i32],
+    y_dots: vec[i32],
+) -> None:
+    """Each row times x and times y, which are zero outside `first` to `end`.
 
-
-def _add_scaled(totals: vec[i32], biases: vec[i32], multipliers: vec[i32], out: vec[u8]) -> None:
-    """Bring each dot product to its channel's scale, rounding down, and add it to `out`, within a byte."""
-    n, channels = u64(len(out)), u64(len(biases))
-    if u64(len(totals)) < n or u64(len(multipliers)) != channels:
-        raise ValueError("lengths differ")
-    k: u64 = 0
-    while k < n:
-        channel: u64 = 0
-        while channel < channels and k < n:
-            total = i64(totals[i64(k)]) + i64(biases[i64(channel)])
-            scaled = (total * i64(multipliers[i64(channel)])) >> 24
-            out[i64(k)] = u8(clamp(scaled + i64(out[i64(k)]), 0, 255))
-            channel, k = channel + 1, k + 1
+    Two pairs of rows give eight sums at a time, which fill the baseline's registers.
+    """
+    row: i64 = 0
+    while row < len(x_dots):
+        a, b = pairs[row >> 1], pairs[(row >> 1) + 1]
+        if u64(len(a)) < end or u64(len(b)) < end or u64(len(x)) < end or u64(len(y)) < end:
+            raise ValueError("lengths differ")
+        high_ax, all_ax, high_bx, all_bx = u32(0), u32(0), u32(0), u32(0)
+        high_ay, all_ay, high_by, all_by = u32(0), u32(0), u32(0), u32(0)
+        k = first
+        while k < end:
+            p, q, u, v = a[i64(k)], b[i64(k)], i32(x[i64(k)]), i32(y[i64(k)])
+            high_ax, all_ax = high_ax + u32(i32(p >> 8) * u), all_ax + u32(i32(p) * u)
+            high_bx, all_bx = high_bx + u32(i32(q >> 8) * u), all_bx + u32(i32(q) * u)
+            high_ay, all_ay = high_ay + u32(i32(p >> 8) * v), all_ay + u32(i32(p) * v)
+            high_by, all_by = high_by + u32(i32(q >> 8) * v), all_by + u32(i32(q) * v)
+            k += 1
+        at = i64(u32(row))
+        x_dots[at + 3], x_dots[at + 2] = low_dot(high_bx, all_bx, x_sum), i32(high_bx)
+        x_dots[at + 1], x_dots[at] = low_dot(high_ax, all_ax, x_sum), i32(high_ax)
+        y_dots[at + 3], y_dots[at + 2] = low_dot(high_by, all_by, y_sum), i32(high_by)
+        y_dots[at + 1], y_dots[at] = low_dot(high_ay, all_ay, y_sum), i32(high_ay)
+        row += 4

@@ -26,31 +26,47 @@ class Linear:
             self.pairs = append(
                 self.pairs, _paired(weights[high : high + inputs], weights[low : low + inputs])
             )
-        self.biases = section.i32s("biases", outputs)
-        self.multipliers = read_multipliers(section, outputs)
+        biases = section.i32s("biases", outputs)
+        self.multipliers = multipliers = section.i32s("multipliers", outputs)  # in Q24
+        for multiplier in multipliers:
+            section.require(0 <= multiplier <= 1 << 30, "a multiplier is outside 0 to 2^30")
+        # Within ±2^61. With the bias multiplied out, the other product has 32-bit factors, and vectorises.
+        self.offsets = vec[i64]([i64(biases[row]) * i64(multipliers[row]) for row in range(outputs)])
 
     def apply(self, features: vec[u8]) -> vec[i64]:
-        pairs, wide = self.pairs, vec[i16]([0] * len(features))
-        total = widen(features, wide)
-        sums = vec[i64]([0] * (2 * len(pairs)))
-        gap = len(pairs) >> 2
-        for a in range(gap):
-            _eight_dots(pairs[a], pairs[a + gap], pairs[a + 2 * gap], pairs[a + 3 * gap], wide, sums, 2 * a)
-        outputs = vec[i64]([0] * len(self.biases))
-        for row in range(len(outputs)):
-            dot = sums[row]
-            if row & 1:  # the sum has wrapped at 32 bits, but what is left of it fits them
-                dot = i64(i32(dot - (sums[row - 1] << 8) - (i64(total) << 7)))
-            outputs[row] = ((dot + i64(self.biases[row])) * i64(self.multipliers[row])) >> 24
-        return outputs
+        dots, multipliers, out = self._products(features), self.multipliers, self.offsets[:]
+        for row in range(len(out)):
+            out[row] = (i64(dots[row]) * i64(multipliers[row]) + out[row]) >> 24
+        return out
+
+    def rectified(self, features: vec[u8]) -> vec[u8]:
+        """The outputs held within 0 to 255, as a hidden layer's are."""
+        out = vec[u8]([0] * len(self.offsets))
+        rectify_dots(self, self._products(features), out[:], out)
+        return out
+
+    def _products(self, features: vec[u8]) -> vec[i32]:
+        wide, dots = vec[i16]([0] * len(features)), vec[i32]([0] * (2 * len(self.pairs)))
+        _all_dots(self.pairs, wide, widen(features, wide), dots)
+        return dots
 
 
-def read_multipliers(section: Section, outputs: i64) -> vec[i32]:
-    """Each output's Q24 scale, small enough that its product with a biased sum fits 63 bits."""
-    multipliers = section.i32s("multipliers", outputs)
-    for multiplier in multipliers:
-        section.require(0 <= multiplier <= 1 << 30, "a multiplier is outside 0 to 2^30")
-    return multipliers
+def rectify_dots(linear: Linear, dots: vec[i32], added: vec[u8], out: vec[u8]) -> None:
+    """From the map's dot products to its outputs, plus `added`, held within 0 to 255."""
+    multipliers, offsets, n = linear.multipliers, linear.offsets, u64(len(out))
+    if u64(len(dots)) < n or u64(len(multipliers)) != n or u64(len(offsets)) != n or u64(len(added)) != n:
+        raise ValueError("lengths differ")
+    k: u64 = 0
+    while k < n:
+        at = i64(k)
+        level = ((i64(dots[at]) * i64(multipliers[at]) + offsets[at]) >> 24) + i64(added[at])
+        out[at] = u8(min(max(level, i64(0)), i64(255)))
+        k += 1
+
+
+def low_dot(high: u32, whole: u32, features_sum: u32) -> i32:
+    """A pair's second dot product. That of its `whole` entries has wrapped, but what is left fits 32 bits."""
+    return i32(whole - (high << 8) - (features_sum << 7))
 
 
 def _paired(high: vec[i8], low: vec[i8]) -> vec[i16]:
@@ -79,29 +95,29 @@ def widen(values: vec[u8], out: vec[i16]) -> u32:
     return total
 
 
-def _eight_dots(
-    a: vec[i16], b: vec[i16], c: vec[i16], d: vec[i16], x: vec[i16], sums: vec[i64], at: i64
-) -> None:
-    """Each row's high bytes and its whole entries times x, to `at` in that row's quarter of `sums`.
+def _all_dots(pairs: vec[vec[i16]], x: vec[i16], x_sum: u32, dots: vec[i32]) -> None:
+    """Each row times x, eight at a time.
 
     Rows that lie far apart are fetched from memory side by side, which pays when the cache is cold.
     """
-    n = u64(len(x))
-    if u64(len(a)) != n or u64(len(b)) != n or u64(len(c)) != n or u64(len(d)) != n:
-        raise ValueError("lengths differ")
-    # Only if the sums are unsigned does gcc multiply and add in one instruction.
-    high_a, high_b, high_c, high_d = u32(0), u32(0), u32(0), u32(0)
-    all_a, all_b, all_c, all_d = u32(0), u32(0), u32(0), u32(0)
-    k: u64 = 0
-    while k < n:
-        p, q, r, s, value = a[i64(k)], b[i64(k)], c[i64(k)], d[i64(k)], i32(x[i64(k)])
-        high_a, all_a = high_a + u32(i32(p >> 8) * value), all_a + u32(i32(p) * value)
-        high_b, all_b = high_b + u32(i32(q >> 8) * value), all_b + u32(i32(q) * value)
-        high_c, all_c = high_c + u32(i32(r >> 8) * value), all_c + u32(i32(r) * value)
-        high_d, all_d = high_d + u32(i32(s >> 8) * value), all_d + u32(i32(s) * value)
-        k += 1
-    gap = len(sums) >> 2
-    sums[at], sums[at + 1] = i64(i32(high_a)), i64(i32(all_a))
-    sums[at + gap], sums[at + gap + 1] = i64(i32(high_b)), i64(i32(all_b))
-    sums[at + 2 * gap], sums[at + 2 * gap + 1] = i64(i32(high_c)), i64(i32(all_c))
-    sums[at + 3 * gap], sums[at + 3 * gap + 1] = i64(i32(high_d)), i64(i32(all_d))
+    n, gap = u64(len(x)), len(pairs) >> 2
+    for first in range(gap):
+        second, third, fourth = first + gap, first + 2 * gap, first + 3 * gap
+        a, b, c, d = pairs[first], pairs[second], pairs[third], pairs[fourth]
+        if u64(len(a)) != n or u64(len(b)) != n or u64(len(c)) != n or u64(len(d)) != n:
+            raise ValueError("lengths differ")
+        # Only if the sums are unsigned does gcc multiply and add in one instruction.
+        high_a, high_b, high_c, high_d = u32(0), u32(0), u32(0), u32(0)
+        all_a, all_b, all_c, all_d = u32(0), u32(0), u32(0), u32(0)
+        k: u64 = 0
+        while k < n:
+            p, q, r, s, value = a[i64(k)], b[i64(k)], c[i64(k)], d[i64(k)], i32(x[i64(k)])
+            high_a, all_a = high_a + u32(i32(p >> 8) * value), all_a + u32(i32(p) * value)
+            high_b, all_b = high_b + u32(i32(q >> 8) * value), all_b + u32(i32(q) * value)
+            high_c, all_c = high_c + u32(i32(r >> 8) * value), all_c + u32(i32(r) * value)
+            high_d, all_d = high_d + u32(i32(s >> 8) * value), all_d + u32(i32(s) * value)
+            k += 1
+        dots[2 * first], dots[2 * first + 1] = i32(high_a), low_dot(high_a, all_a, x_sum)
+        dots[2 * second], dots[2 * second + 1] = i32(high_b), low_dot(high_b, all_b, x_sum)
+        dots[2 * third], dots[2 * third + 1] = i32(high_c), low_dot(high_c, all_c, x_sum)
+        dots[2 * fourth], dots[2 * fourth + 1] = i32(high_d), low_dot(high_d, all_d, x_sum)

@@ -36,7 +36,8 @@ class Plane(Picture):
         """A rectangle, which must lie inside."""
         if width == self.width:
             return Plane(self.pixels[top * width : (top + height) * width], width, height)
-        return Plane(_rows(self.pixels, top * self.width + left, self.width, width, height), width, height)
+        start = top * self.width + left
+        return Plane(spaced_runs(self.pixels, start, self.width, width, height), width, height)
 
     def alternate_rows(self, top: i64, count: i64) -> vec[u8]:
         """Rows top, top + 2 and so on."""
@@ -44,7 +45,7 @@ class Plane(Picture):
 
     def spaced_rows(self, top: i64, gap: i64, width: i64, count: i64) -> vec[u8]:
         """The first `width` pixels of rows top, top + gap and so on."""
-        return _rows(self.pixels, top * self.width, gap * self.width, width, count)
+        return spaced_runs(self.pixels, top * self.width, gap * self.width, width, count)
 
     def halved(self) -> "Plane":
         """The mean of each 2x2 block, rounded half up. An odd last row or column is dropped."""
@@ -66,7 +67,8 @@ class Plane(Picture):
         return Plane(pixels, width, height)
 
 
-def _rows(pixels: vec[u8], start: i64, stride: i64, width: i64, count: i64) -> vec[u8]:
+def spaced_runs(pixels: vec[u8], start: i64, stride: i64, width: i64, count: i64) -> vec[u8]:
+    """`count` runs of `width` bytes, `stride` apart from `start` on, joined."""
     rows = vec[u8](capacity=width * count)
     for row in range(count):
         rows = extend(rows, pixels[start + row * stride : start + row * stride + width])

@@ -37,10 +37,7 @@ class Perceptron:
 
     def apply(self, features: vec[u8]) -> vec[i64]:
         for layer in self.hidden:
-            sums = layer.apply(features)
-            features = vec[u8]([0] * len(sums))
-            for unit in range(len(sums)):
-                features[unit] = u8(min(max(sums[unit], i64(0)), i64(255)))
+            features = layer.rectified(features)
         return self.last.apply(features)
 
 
