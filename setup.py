@@ -20,12 +20,19 @@ TRAINER_LOOPS = [
     "models/rankeye_models/rvm/steps.py",
 ]
 
+MYPY_FLAGS = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
 # No fused multiply-add, so that floats round alike everywhere. No flag here names an instruction set.
 # mypyc makes warnings errors, which would let a newer compiler stop an install.
 GCC_FLAGS = ["-ffp-contract=off", "-funroll-loops", "-Wno-error"]
 # These take a quarter off the runtime's size, and cost it no time.
 SIZE_FLAGS = ["-fno-inline-functions", "--param=max-unroll-times=4", "--param=max-unrolled-insns=60"]
-LINUX_FLAGS = ["-fno-semantic-interposition", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"]
+LINUX_FLAGS = [
+    "-fno-plt",
+    "-fno-semantic-interposition",
+    "-fvisibility=hidden",
+    "-ffunction-sections",
+    "-fdata-sections",
+]
 # Each module is a stub that loads its group's library. These make it 4 kB, where on aarch64 it would be 66.
 STUB_LINK_FLAGS = ["-nostartfiles", "-Wl,-z,norelro,-z,noseparate-code"]
 NEON_FLAGS = ["-march=armv7-a", "-mfpu=neon", "-marm"]
@@ -48,12 +55,28 @@ __attribute__((target_clones("avx2", "default")))
 """
 
 
-def help_vectorising(source: Path) -> None:
-    """In mypyc's C, make both comparisons of the needless check true, and mark the dot products."""
-    before = source.read_text("utf-8")
-    code = DOTS.sub(WIDE_TOO, NEEDLESS_CHECK.sub(r"\g<1>1\g<3>1", before.replace(WIDE_TOO, "")))
-    if code != before:
-        source.write_text(code, "utf-8")
+# Half of mypyc's C runs once, converts Python's arguments or reports an error. Marked as cold, it is compiled
+# for size and set apart, so that a frame's code fills fewer cache lines.
+SELDOM = re.compile(
+    r"^(?=(?:PyObject \*CPyPy_|char CPyDef_\w+___top_level__|int CPyExec_|\w+_[gs]et_\w+\(\w+Object \*self).*[{)]$)",
+    re.MULTILINE,
+)
+FAILURES = """#include <mypyc_util.h>
+CPy_COLD void CPy_AddTraceback(const char *, const char *, int, PyObject *);
+CPy_COLD void CPy_AttributeError(const char *, const char *, const char *, const char *, int, PyObject *);
+CPy_COLD void CPy_TypeError(const char *, PyObject *);
+CPy_COLD void CPy_TypeErrorTraceback(const char *, const char *, int, PyObject *, const char *, PyObject *);
+"""
+
+
+def tuned(source: str) -> str:
+    """The name of a copy of mypyc's C with the changes above."""
+    code = NEEDLESS_CHECK.sub(r"\g<1>1\g<3>1", Path(source).read_text("utf-8"))
+    code = FAILURES + SELDOM.sub("CPy_COLD ", DOTS.sub(WIDE_TOO, code))
+    copy = Path(source).with_suffix(".tuned.c")
+    if not copy.exists() or copy.read_text("utf-8") != code:  # an unchanged file is not compiled again
+        copy.write_text(code, "utf-8")
+    return str(copy)
 
 
 def may_have_neon() -> bool:
@@ -62,18 +85,16 @@ def may_have_neon() -> bool:
     return is_arm32 and not sysconfig.get_platform().endswith("armv6l")
 
 
-groups = [(RUNTIME, "rankeye.compiled"), (TRAINER_LOOPS, "rankeye_models.compiled")]
-groups = [(paths, name) for paths, name in groups if paths]
 os.environ["MYPYPATH"] = os.pathsep.join(ROOTS)
-extensions = mypycify(
-    ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
-    + [path for paths, _ in groups for path in paths],
-    separate=groups,
-    debug_level="0",
-)
+# Compiled in one piece, a group calls its methods directly, and knows which attributes are always set.
+extensions = [
+    extension
+    for paths, name in ((RUNTIME, "rankeye.compiled"), (TRAINER_LOOPS, "rankeye_models.compiled"))
+    for extension in mypycify([*MYPY_FLAGS, *paths], group_name=name, debug_level="0")
+]
 libraries = {extension.name: extension for extension in extensions if extension.name.endswith("__mypyc")}
 for library in libraries.values():
-    help_vectorising(Path(library.sources[0]))
+    library.sources[0] = tuned(library.sources[0])
 if os.name != "nt":
     for extension in extensions:
         extension.extra_compile_args = [*extension.extra_compile_args, *GCC_FLAGS]
