@@ -58,7 +58,7 @@ __attribute__((target_clones("avx2", "default")))
 # Half of mypyc's C runs once, converts Python's arguments or reports an error. Marked as cold, it is compiled
 # for size and set apart, so that a frame's code fills fewer cache lines.
 SELDOM = re.compile(
-    r"^(?=(?:PyObject \*CPyPy_|char CPyDef_\w+___top_level__|int CPyExec_|\w+_[gs]et_\w+\(\w+Object \*self).*[{)]$)",
+    r"^(?=(?:PyObject \*CPyPy_|char CPyDef_\w+_top_level__|int CPyExec_|\w+_[gs]et_\w+\().*[{)]$)",
     re.MULTILINE,
 )
 FAILURES = """#include <mypyc_util.h>
