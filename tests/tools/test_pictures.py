@@ -65,6 +65,7 @@ def test_boxes_in_a_reduced_picture_refer_to_the_upright_original(tmp_path, suff
     save_oriented(tmp_path / f"a.{suffix}", orientation)
     frame = load(tmp_path / f"a.{suffix}", max_pixels=400)
     assert distance(frame, UPRIGHT[::4, ::4]) < 3
+    assert len(frame.colour()) == 3 * frame.pixels.nbytes
     assert frame.in_original((8, 0, 8, 16)) == (32, 0, 32, 64)
 
 

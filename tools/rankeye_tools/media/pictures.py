@@ -17,6 +17,7 @@ from rankeye_sensor import Frame, SourceError, grey_pixels
 MAX_PICTURE_PIXELS = 250_000_000  # the largest phone sensors have 200 million
 # Not all that Pillow knows: it would hand PostScript to Ghostscript, and take MPEG video for a picture.
 FORMATS = ["JPEG", "PNG", "PPM", "BMP", "GIF", "WEBP", "TIFF", "AVIF", "JPEG2000"]
+JPEGS = {"JPEG", "MPO"}  # Pillow calls a phone's JPEG with a second picture MPO
 # The further frames of the other formats are previews, depth maps or pages.
 ANIMATED_FORMATS = {"GIF", "PNG", "WEBP"}
 # A picture of more than 8 bits does not say which level is white. We take the first of these that no sample
@@ -97,9 +98,26 @@ def turned(picture: Image.Image, turn: Image.Transpose | None) -> Image.Image:
 
 
 def _decode(picture: Image.Image, path: str, max_pixels: int, time: float | None) -> Frame:
+    # A JPEG's grey alone takes less than half as long to decode, so its colour waits until it is asked for.
+    jpeg = getattr(picture, "fp", None) if picture.format in JPEGS and picture.mode == "RGB" else None
+    picture, turn, size = _load(picture, max_pixels, "L" if jpeg else None)
+    colour = partial(_rgb, picture, turn)
+    if jpeg:
+        length = jpeg.tell()
+        jpeg.seek(0)
+        colour = partial(_jpeg_rgb, jpeg.read(length), path, max_pixels)
+    grey = turned(picture if picture.mode == "L" else picture.convert("L"), turn)
+    return Frame(grey_pixels(grey.tobytes(), *grey.size), path, size, time, colour)
+
+
+def _load(
+    picture: Image.Image, max_pixels: int, jpeg_mode: str | None
+) -> tuple[Image.Image, Image.Transpose | None, tuple[int, int]]:
+    """The reduced picture in mode L or RGB, the turn that it needs, and the upright original's size."""
     stored = picture.size
-    if (factor := reduction(stored, max_pixels)) > 1 and picture.format in ("JPEG", "MPO"):
-        picture.draft(None, (max(1, stored[0] // factor), max(1, stored[1] // factor)))
+    if picture.format in JPEGS:
+        factor = reduction(stored, max_pixels)
+        picture.draft(jpeg_mode, (max(1, stored[0] // factor), max(1, stored[1] // factor)))
     drafted = picture.size != stored
     picture.load()  # TIFF and HEIF turn themselves upright, and then state no orientation
     width, height = stored if drafted else picture.size
@@ -107,9 +125,13 @@ def _decode(picture: Image.Image, path: str, max_pixels: int, time: float | None
     picture = _opaque_8_bit(picture)
     if (factor := reduction(picture.size, max_pixels)) > 1:
         picture = picture.reduce(factor)
-    grey = turned(picture.convert("L"), turn)
-    size = (height, width) if turn in SIDEWAYS else (width, height)
-    return Frame(grey_pixels(grey.tobytes(), *grey.size), path, size, time, partial(_rgb, picture, turn))
+    return picture, turn, (height, width) if turn in SIDEWAYS else (width, height)
+
+
+def _jpeg_rgb(data: bytes, path: str, max_pixels: int) -> bytes:
+    with _decoding(path):
+        picture, turn, _ = _load(Image.open(io.BytesIO(data), formats=["JPEG"]), max_pixels, None)
+    return _rgb(picture, turn)
 
 
 def _rgb(picture: Image.Image, turn: Image.Transpose | None) -> bytes:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import av
 from av.container import InputContainer
@@ -89,4 +89,5 @@ def _convert(
 ) -> Image.Image:
     format = "gray" if mode == "L" else "rgb24"
     (plane,) = scaler.reformat(decoded, *size, format, interpolation="AREA").planes
-    return turned(Image.frombytes(mode, size, bytes(plane), "raw", mode, plane.line_size), turn)
+    rows = cast(bytes, memoryview(plane))  # Pillow takes any buffer, and grey rows are then not copied
+    return turned(Image.frombuffer(mode, size, rows, "raw", mode, plane.line_size, 1), turn)
