@@ -22,7 +22,7 @@ class FacePolicy(Policy):
         self.enroller = Enroller(model)
 
     def learn(self, frames: Frames, known: Views | None, note: Note) -> Enrolled:
-        return self.enroller.choose([self.enroller.look(*each) for each in frames], note, known)
+        return self.enroller.choose(list(self.enroller.look_through(frames)), note, known)
 
     def fit(self, classes: list[Views], false_accepts: float, settings: MachineSettings) -> Fitted:
         fit = WhitenedFit(classes, self.length, settings)

@@ -1,5 +1,8 @@
 """Which face is meant: from frames of one person to their vectors, even where others are in view too."""
 
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +15,13 @@ from rankeye.image.pose import Pose, same_object
 from rankeye.locate.locator import dominant, turn_to_find
 from rankeye_models.gallery.clips import Trace, without_passers_by
 from rankeye_models.gallery.fitting import Views, directions
-from rankeye_models.gallery.policy import Enrolled, Note
+from rankeye_models.gallery.policy import Enrolled, Frames, Note
 from rankeye_models.vision.arrays import Floats, array_of, picture_of
 
 SMALLEST = 28  # pixels; a narrower face holds too little to learn from
 SMALLEST_SHARE = 24  # and one under this fraction of the picture's shorter side is in the background
 REFERENCES = 500  # faces against which a crowded frame is compared
+TURN_EVERY = 10  # frames of a clip that has shown no face yet
 # The note on a picture without a face, by the clockwise turn after which it would show one.
 NO_FACE = {0: "not used: no face was found"} | {
     turn: f"not used: no face was found, but there is one if it is turned by {turn} degrees clockwise"
@@ -38,16 +42,25 @@ class Enroller:
     def __init__(self, model: Section) -> None:
         self.extractor = Extractor(model)
 
-    def look(self, origin: str, frame: Any) -> Sample:
-        """Every face in one frame."""
+    def look_through(self, frames: Frames) -> Iterator[Sample]:
+        """`look` at each frame. Turning one costs three more searches, so few of a clip's are tried."""
+        for origin, own in groupby(frames, itemgetter(0)):
+            faceless = True
+            for number, (_, frame) in enumerate(own):
+                sample = self.look(origin, frame, turning=faceless and number % TURN_EVERY == 0)
+                faceless = faceless and not len(sample.vectors) and not sample.turn
+                yield sample
+
+    def look(self, origin: str, frame: Any, turning: bool = True) -> Sample:
+        """Every face in one frame. If there is none, `turning` tries the frame's other three turns."""
         plane, extractor = plane_of(frame), self.extractor
         side = min(plane.width, plane.height)
         smallest = max(SMALLEST, side // SMALLEST_SHARE)
-        faces = extractor.locator.locate(Pyramid(plane), smallest)
+        faces = extractor.locator.locate(pyramid := Pyramid(plane), smallest)
         if not faces:  # it may be a tight crop, and the detector needs some room around a face
             faces = extractor.locator.locate(Pyramid(_padded(plane)), max(smallest, side // 2))
         vectors = np.array([array_of(extractor.vector(face, face.pose)) for face in faces], np.int8)
-        turn = 0 if faces else turn_to_find(extractor.locator, Pyramid(plane), smallest)
+        turn = turn_to_find(extractor.locator, pyramid, smallest) if turning and not faces else 0
         return Sample(origin, vectors.reshape(-1, extractor.dimensions), [face.pose for face in faces], turn)
 
     def choose(self, samples: list[Sample], note: Note, known: Views | None = None) -> Enrolled:

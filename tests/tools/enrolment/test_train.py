@@ -137,3 +137,12 @@ def test_real_frames_from_another_sitting(cli, shared, tmp_path):
         for path in probes
     ]
     assert np.mean(right) > 0.85
+
+
+def test_a_sideways_clip_is_told_even_if_it_begins_empty(train, tmp_path):
+    frames = [scene(room(), [], seed) for seed in range(3)] + photos(CAST["beard"], 10)
+    first, *rest = (Image.fromarray(np.rot90(frame)) for frame in frames)
+    (folder := tmp_path / "photos" / "beard").mkdir(parents=True)
+    first.save(folder / "clip.gif", save_all=True, append_images=rest)
+    status, _, err = train()
+    assert status == 1 and "give --rotate 90" in err

@@ -26,6 +26,7 @@ DARK, BRIGHT = 35, 235  # mean grey levels
 GLARE = 200  # a face with this mean has lost as much to clipping as the darkest kept has to noise
 DETAIL = 56  # pixels across a face at which its sharpness is judged
 SHARP = 358  # 1.4 in Q8; nine in ten faces fall below it once smeared by a tenth of their width
+TURN_EVERY = 10  # frames without a face; trying the other turns costs three more searches
 
 GLANCE = 32  # pixels on a side of the copy by which views are compared
 AT_REST = 0.995  # its correlation with the last frame's
@@ -92,14 +93,19 @@ class FaceJudge(Judge):
         limits = self.extractor.thresholds
         self.same_view, self.far_view = limits["same_view"], limits["far_view"]
         self.same_individual = limits["same_camera"]
+        self._faceless = 0  # frames running
+        self._turn = 0  # what the last try of the other turns found
 
     def shot(self, frame: Frame) -> Shot:
         plane = plane_of(frame.pixels)
         pyramid, side = Pyramid(plane), min(plane.width, plane.height)
         faces = self.extractor.locator.locate(pyramid, max(SOUGHT, side // SOUGHT))
+        self._faceless = 0 if faces else self._faceless + 1
         if not faces:
-            if turn := turn_to_find(self.extractor.locator, pyramid, min(NEAR, side // 4)):
-                raise Unfit(self.turning(turn))
+            if frame.time is None or self._faceless % TURN_EVERY == 1:
+                self._turn = turn_to_find(self.extractor.locator, pyramid, min(NEAR, side // 4))
+            if self._turn:
+                raise Unfit(self.turning(self._turn))
             _check_light(plane, BRIGHT)
             raise Unfit("no face: look at the camera")
         if (index := dominant([face.pose.size() ** 2 for face in faces])) is None:
