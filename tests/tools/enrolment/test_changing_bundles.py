@@ -68,19 +68,35 @@ def test_train_drops_nobody_unless_told_to(cli, path, drawn):
     assert Recognizer.load(path).names == ["beard", "fringe"]
 
 
-def test_retraining_the_same_names_goes_ahead_and_tells_of_a_cameras_views(cli, path, drawn):
-    before = path.read_bytes()
+def test_retraining_keeps_what_the_photos_cannot_give_again(cli, path, drawn):
+    train, fresh = ("train", drawn / "cast", "-o", path), path.read_bytes()
     with Gallery.editing(path) as gallery:
         gallery.add("beard", photos(CAST["beard"], 2, seed=7), origin="picam")
-    status, _, err = cli("train", drawn / "cast", "-o", path)
-    assert (status, path.read_bytes()) == (0, before)
-    assert "beard: dropped 2 views that add took from picam" in err
-
-
-def test_retraining_tells_of_a_look_alike_and_a_strictness_that_it_drops(cli, path, drawn):
     assert cli("refuse", path, drawn / "stranger")[0] == cli("set", path, "--false-accepts", "0.1%")[0] == 0
+    taught = path.read_bytes()
+    status, out, err = cli(*train)
+    assert (status, err, path.read_bytes()) == (0, "", taught)
+    assert "--false-accepts 0.001, 2 views from a camera, 1 look-alike" in out
+
+    assert cli(*train, "--false-accepts", "1%", "--strangers", drawn / "twin")[0] == 0
+    gallery = Gallery.load(path)
+    assert gallery.false_accepts == 0.01 and len(gallery.named["beard"].views) == 6
+    assert {origin.where[:5] for one in gallery.refused for origin in one.origins} == {"twin/"}
+
+    path.write_bytes(taught)
+    status, _, err = cli(*train, "--replace")
+    assert (status, path.read_bytes()) == (0, fresh)
+    assert "beard: dropped 2 views that add took from picam" in err
+    assert "no longer refuses 1 look-alike" in err and "--false-accepts 0.001" in err
+
+
+def test_retraining_keeps_nothing_that_the_photos_contradict(cli, path, drawn):
+    fresh = path.read_bytes()
+    with Gallery.editing(path) as gallery:
+        gallery.remove("fringe", refuse=True)
+        gallery.add("beard", photos(CAST["fringe"], 2, seed=7), origin="picam", replace=True)
     status, _, err = cli("train", drawn / "cast", "-o", path)
-    assert status == 0 and "no longer refuses 1 look-alike" in err and "--false-accepts 0.001" in err
+    assert (status, path.read_bytes()) == (0, fresh) and "beard: dropped 2 views" in err
 
 
 def test_train_spares_a_tables_model(cli, drawn, tmp_path):
@@ -91,7 +107,11 @@ def test_train_spares_a_tables_model(cli, drawn, tmp_path):
 def test_train_spares_a_look_alike_whom_no_file_holds(cli, path, drawn):
     with Gallery.editing(path) as gallery:
         gallery.refuse(photos(TWIN, 3), origin="door")
-    assert "holds a look-alike added from door" in cli("train", drawn / "cast", "-o", path)[2]
+    assert cli("train", drawn / "cast", "-o", path, "--strangers", drawn / "stranger")[0] == 0
+    assert "door" in {one.origins[0].where for one in Gallery.load(path).refused}
+    gallery.refused.clear()
+    with pytest.raises(FileExistsError, match="holds a look-alike added from door"):
+        gallery.save(path)
     Gallery.load(path).save(path)
 
 

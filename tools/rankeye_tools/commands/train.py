@@ -19,13 +19,12 @@ from rankeye_tools.terminal import blaming
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("photos", metavar="PHOTOS", help="a folder with a folder for each name")
     parser.add_argument("-o", "--output", required=True, metavar="BUNDLE", help="the bundle to write")
-    parser.add_argument("--replace", action="store_true", help="write over a bundle even if it holds others")
+    parser.add_argument("--replace", action="store_true", help="write over a bundle, and keep nothing of it")
     parser.add_argument(
         "--false-accepts",
         type=rate,
-        default=FALSE_ACCEPTS,
         metavar="RATE",
-        help=f"{RATE_HELP} (default: 1%%)",
+        help=f"{RATE_HELP} (default: 1%%, or the stricter one of the bundle that is written over)",
     )
     parser.add_argument(
         "--strangers", metavar="FOLDER", help="those who must be refused: a folder or a file for each"
@@ -55,8 +54,11 @@ def run(options: Namespace) -> None:
     check_bundle_path(options.output)
     open_one = partial(open_source, max_pixels=ENROLMENT_PIXELS, rotate=options.rotate)
     model = _object_model(options, open_one)
-    gallery = Gallery(model, options.false_accepts, read_backgrounds(options.backgrounds, options.rotate))
-    train(gallery, options.photos, options.output, open_one, options.strangers, options.tune, options.replace)
+    given = options.false_accepts is not None
+    backgrounds = read_backgrounds(options.backgrounds, options.rotate)
+    gallery = Gallery(model, options.false_accepts if given else FALSE_ACCEPTS, backgrounds)
+    choices = options.strangers, options.tune, options.replace, given
+    train(gallery, options.photos, options.output, open_one, *choices)
 
 
 def _object_model(options: Namespace, open_one: Opener) -> Section | None:

@@ -1,22 +1,19 @@
 """Training a bundle from folders, and changing one, with a report of what was done."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from rankeye import bundle
-from rankeye.bundle import BundleError
 from rankeye.files import check_replacing
-from rankeye_models.gallery.bundling import MAX_CLASSES, read_model
+from rankeye_models.gallery.bundling import MAX_CLASSES
 from rankeye_models.gallery.gallery import Gallery
 from rankeye_models.gallery.names import as_name
-from rankeye_models.gallery.origins import read_origins
 from rankeye_models.gallery.policy import Enrolled
 from rankeye_models.gallery.tuning import tune
 from rankeye_models.objects.trials import try_out
 from rankeye_tools.enrolment.reading import Opener, Reader, files_of
+from rankeye_tools.enrolment.retraining import inherit, losses, predecessor
 from rankeye_tools.media.folders import list_individuals, list_people
 from rankeye_tools.terminal import complain, counted, printable
 from rankeye_tools.web.whereabouts import folders_of
@@ -30,6 +27,7 @@ def train(
     strangers: str | None = None,
     tuned: bool = False,
     replace: bool = False,
+    rate_given: bool = False,
 ) -> None:
     """Fill an empty gallery from `photos`, which has a folder for each name, and write it to `output`."""
     named = list_people(photos, complain)
@@ -59,9 +57,11 @@ def train(
         print(f"Tuned: nu {gallery.settings.nu}, sigma squared {gallery.settings.variance}.", end=" ")
         print(f"Held out, {right:.1%} of known views were named, and {wrong:.1%} of strangers'.")
     _report_trial(gallery, found)
-    losses = _left_behind(output, gallery)
+    old = predecessor(output)
+    if old and not replace and (kept := inherit(gallery, old, rate_given, strangers is not None)):
+        print(f"Kept from the earlier bundle: {', '.join(kept)}. --replace starts afresh")
     gallery.save(output, replace)
-    for loss in losses:
+    for loss in losses(output, gallery, old) if old else ():
         complain(loss)
     _report_written(output, gallery)
 
@@ -139,26 +139,6 @@ def changing(path: str) -> Iterator[Gallery]:
     with Gallery.editing(path) as gallery:
         yield gallery
     _report_written(path, gallery)
-
-
-def _left_behind(path: str, gallery: Gallery) -> list[str]:
-    """What the bundle at `path` was given after its training, and so loses when `gallery` replaces it."""
-    try:
-        top = bundle.read(path)
-        names, origins, rate = top.texts("names"), read_origins(top), read_model(top)[1]
-    except (FileNotFoundError, BundleError):
-        return []
-    named = zip(names, origins, strict=False)
-    live = Counter((name, origin.where) for name, own in named for origin in own.views if origin.live)
-    losses = [
-        f"{name}: dropped {counted(count, 'view')} that add took from {camera}, as train starts afresh"
-        for (name, camera), count in live.items()
-    ]
-    if (count := len(origins) - len(names) - len(gallery.refused)) > 0:
-        losses.append(f"{path}: it no longer refuses {counted(count, 'look-alike')}; see --strangers")
-    if rate < gallery.false_accepts:
-        losses.append(f"{path}: it had the stricter --false-accepts {rate:g}; give that again to keep it")
-    return losses
 
 
 def _report_views(found: Mapping[str, Enrolled]) -> None:
