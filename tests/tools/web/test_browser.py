@@ -87,6 +87,8 @@ def test_a_new_user_gets_from_nothing_to_a_named_face_on_a_phone(serve, open_pag
     expect(page.locator("#advice")).to_contain_text("No face")
     board.camera.show("beard")
     expect(page.locator("#shots img").nth(2)).to_be_visible()
+    expect(page.locator("#shots img").first).not_to_have_js_property("naturalWidth", 0)
+    assert page.locator("#shots img").first.evaluate("shot => shot.naturalWidth") < 240  # not the whole room
     look(page, "phone-enrolling")
     press(page, "Save")
     expect(page.locator("#enrol-result")).to_contain_text("Ann")

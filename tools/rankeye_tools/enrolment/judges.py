@@ -83,13 +83,13 @@ class Album:
 
 
 class FaceJudge(Judge):
-    """Is there one face, near, lit and sharp? It is cut out if others are in the frame."""
+    """Is there one face, near, lit and sharp? It is cut out with `cropping`, or if others are in view."""
 
     advice = "turn your head a little, or change your expression"
 
-    def __init__(self, model: Section, turning: Callable[[int], str]) -> None:
+    def __init__(self, model: Section, turning: Callable[[int], str], cropping: bool = False) -> None:
         """`turning` gives the advice for a picture that needs that clockwise turn."""
-        self.extractor, self.turning = Extractor(model), turning
+        self.extractor, self.turning, self.cropping = Extractor(model), turning, cropping
         limits = self.extractor.thresholds
         self.same_view, self.far_view = limits["same_view"], limits["far_view"]
         self.same_individual = limits["same_camera"]
@@ -123,7 +123,8 @@ class FaceJudge(Judge):
             raise Unfit("blurred: move slowly, and check the focus")
         vector = [int(value) for value in self.extractor.vector(face, pose)]
         length = math.hypot(*vector) or 1
-        return Shot(around(frame, box) if len(faces) > 1 else frame, [value / length for value in vector])
+        kept = around(frame, box) if self.cropping or len(faces) > 1 else frame
+        return Shot(kept, [value / length for value in vector])
 
 
 class ObjectJudge(Judge):

@@ -45,7 +45,8 @@ class Enrolment:
         self.pictures: list[bytes] = []
         self.advice = "look at the camera"
         self.watched = time.monotonic()
-        judge = FaceJudge(model, lambda turn: f"turned: go to Live, and press Rotate {TAPS[turn]}")
+        # In a whole frame's thumbnail, a face would be too small for the user to check.
+        judge = FaceJudge(model, lambda turn: f"turned: go to Live, and press Rotate {TAPS[turn]}", True)
         self._album, self._advised = Album(judge), 0.0
 
     def offer(self, frame: Frame) -> None:
@@ -105,7 +106,9 @@ class LiveView:
             answer |= {"frame": seen.number, "size": seen.frame.size}
             answer |= {} if seen.number == after else {"picture": picture}
             if self.state == "live":
-                answer["sightings"] = [self._marked(seen.frame, sighting) for sighting in seen.sightings]
+                answer["sightings"] = [
+                    self._marked(seen.frame, one) for one in seen.sightings if one.confirmed
+                ]
                 answer |= {"milliseconds": 1000 * self._seconds, "hint": self._hint}
                 answer["rate"] = 1 / self._interval if self._interval else 0
         return answer
