@@ -38,7 +38,8 @@ def name_of(path, looks):
 
 
 def test_numpy_alone_gives_the_same_bundle(cli, board, path, drawn, tmp_path):
-    other = shutil.copy(path, tmp_path / "board.rkb")
+    other = tmp_path / "board.rkb"
+    subprocess.run([*board(having=["numpy"]), "train", drawn / "cast", "-o", other], check=True)
     for command, *rest in [
         ("add", "Sam", drawn / "stranger"),
         ("rename", "Sam", "Zoë"),
