@@ -131,11 +131,13 @@ def test_the_bundle_says_which_score_is_plainly_a_strangers(cast_bundle, lost_sc
     assert told == verdicts
 
 
-@pytest.mark.parametrize(("live", "arrivals"), [(True, [0, 205]), (False, [0, 100, 200])])
-def test_a_portrait_calls_once_in_a_run_and_a_person_in_its_place_arrives_as_they_move(live, arrivals):
+@pytest.mark.parametrize(
+    ("live", "sway", "arrivals"), [(True, 1, [0, 205]), (True, 4, [0, 100, 200]), (False, 1, [0, 100, 200])]
+)
+def test_a_portrait_calls_once_in_a_run_and_a_person_in_its_place_arrives_as_they_move(live, sway, arrivals):
     visits, told = Visits(live=live), []
     for number in range(210):  # a second a frame; the light is on for 20 of every 100
-        box = (50 + number % 2 + 20 * (number >= 205), 50, 60, 60)
+        box = (50 + number % 2 * sway + 20 * (number >= 205), 50, 60, 60)
         sightings = [Sighting(box, "Ann", 1, 1 + number // 100)] * (number % 100 < 20)
         told += [number for kind, _ in visits.see(FRAME, sightings, number) if kind == "arrived"]
     assert told == arrivals

@@ -17,8 +17,9 @@ PATIENCE = 2.0, 5  # seconds since a first fair look, and fair looks, before the
 GRACE = 2.0, 4  # seconds and frames unseen, before they have left
 CONFIRM = 2  # frames running that change a verdict; one alone may show someone stepping in front
 REMEMBERED = 1024  # the latest tracks that were counted
-LINGERING = 15.0  # seconds; a visit that ends where it began after so long may have been a picture's
-STRAY = 1 / 12  # of its width, by which a face must move; noise moves a picture's box by a third of this
+LINGERING = 15.0  # seconds; a face that has been still for so long is taken for a picture
+STILL = 1 / 24  # of its width; noise moves a picture's box less, and someone who sits and talks moves more
+MOVED = 1 / 12  # from a picture's place, for a face to arrive there
 MAX_PICTURES = 64
 
 
@@ -33,6 +34,7 @@ class Visit:
         self._far = far
         self.track = sighting.track  # the first; it may pass to others
         self.entrance = sighting.box
+        self.still = True  # whether it has stayed there
         self.frame, self.sighting = frame, sighting  # the latest
         self.view: View | None = None  # the best so far, until it is taken
         self._best = False, 0  # whether that view is fair and whole, and its width
@@ -53,6 +55,7 @@ class Visit:
         self.streak = self.streak + 1 if sighting.name == self.sighting.name else 1
         self.frame, self.sighting, self.seen, self.missed = frame, sighting, now, 0
         self.frames += 1
+        self.still = self.still and _shift(self.entrance, sighting.box) <= STILL
         if not self.fair_looks:
             self.first_fair_look = now
         self.fair_looks += sighting.flaw is None
@@ -87,10 +90,10 @@ def _is_whole(box: Box, frame: Frame) -> bool:
     return x > 0 and y > 0 and x + width < frame.width and y + height < frame.height
 
 
-def _same_place(a: Box, b: Box) -> bool:
-    """Whether the centre, and the distance from it to the side, are nearly the same."""
+def _shift(a: Box, b: Box) -> float:
+    """The greatest change of the centre, or of the distance from it to the side, in widths."""
     changes = a[0] - b[0] + (a[2] - b[2]) / 2, a[1] - b[1] + (a[3] - b[3]) / 2, (a[2] - b[2]) / 2
-    return max(map(abs, changes)) <= STRAY * a[2]
+    return max(map(abs, changes)) / a[2]
 
 
 class Event(NamedTuple):
@@ -156,7 +159,7 @@ class Visits:
             yield from self._close(visit)
 
     def _may_arrive(self, sighting: Sighting) -> bool:
-        return sighting.confirmed and not any(_same_place(place, sighting.box) for place in self._pictures)
+        return sighting.confirmed and all(_shift(place, sighting.box) > MOVED for place in self._pictures)
 
     def _judge(self, visit: Visit, name: str | None) -> Iterator[Event]:
         # Someone back elsewhere must not be said to leave after they are named again.
@@ -176,7 +179,6 @@ class Visits:
         if not visit.judged:
             yield from self._judge(visit, None)
         del self.open[visit.sighting.track]
-        lingered = visit.seen - visit.began >= LINGERING and not self.parts
-        if lingered and _same_place(visit.entrance, visit.sighting.box):
+        if visit.still and visit.seen - visit.began >= LINGERING and not self.parts:
             self._pictures.append(visit.entrance)
         yield Event("left", visit)
