@@ -134,3 +134,10 @@ def test_scikit_learns_conventions(model):
     # gamma that does not depend on the rows.
     results = check_estimator(model.set_params(gamma=0.5, tol=1e-10), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 45
+
+
+def test_class_weights_go_by_labels_that_are_digits_as_text():
+    x, y = np.arange(6.0)[:, None], np.array(list("000111"), object)
+    assert SVC(class_weight={"1": 3}).fit(x, y).class_weight_.tolist() == [1, 3]
+    with pytest.raises(ValueError, match="lacks"):
+        SVC(class_weight={1: 3}).fit(x, y)

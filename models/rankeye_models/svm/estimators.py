@@ -150,9 +150,15 @@ class SVC(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
 
     def _weigh(self, classes: Indices, sample_weight: ArrayLike | None) -> Floats:
         self.class_weight_ = np.ones(len(self.classes_))
-        if self.class_weight is not None:
-            labels = self.classes_[classes]
-            self.class_weight_ = compute_class_weight(self.class_weight, classes=self.classes_, y=labels)
+        if isinstance(self.class_weight, Mapping):  # scikit-learn's helper would look the label "1" up as 1
+            labels, given = self.classes_.tolist(), self.class_weight
+            if (lacking := set(labels) - set(given)) and set(given) - set(labels):
+                raise ValueError(f"class_weight names other classes, and lacks {sorted(lacking)}")
+            self.class_weight_ = np.array([given.get(label, 1) for label in labels], float)
+        elif self.class_weight is not None:
+            self.class_weight_ = compute_class_weight(
+                self.class_weight, classes=np.unique(classes), y=classes
+            )
         weights: Floats = _row_weights(sample_weight, len(classes)) * self.class_weight_[classes]
         for label, total in zip(self.classes_.tolist(), np.bincount(classes, weights), strict=True):
             if not 0 < total < np.inf:
