@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csc_array
 
 from rankeye_models.kernels import Floats, Indices
 from rankeye_models.svm.open_set import turns
@@ -46,7 +45,7 @@ def consecutive_folds(classes: Indices, groups: Indices, count: int) -> Indices:
 
 def residuals(x: Floats, classes: Indices) -> Floats:
     """Each row less the mean of its class."""
-    sums = csc_array((np.ones(len(x)), classes, np.arange(len(x) + 1))) @ x
+    sums = np.transpose([np.bincount(classes, column) for column in x.T])
     centred: Floats = x - sums[classes] / np.bincount(classes)[classes, None]
     return centred
 
@@ -63,7 +62,11 @@ def thinned(classes: Indices, most: int) -> Indices:
     """The numbers of at most `most` rows, evenly spaced within each class. The largest classes lose first."""
     if len(classes) <= most:
         return np.arange(len(classes))
+    return spaced(classes, max(1, int(np.sort(turns(classes))[most])))
+
+
+def spaced(classes: Indices, quotas: Indices | int) -> Indices:
+    """The numbers of rows that are evenly spaced within each class, up to its quota."""
     sizes, turn = np.bincount(classes), turns(classes)
-    quota = max(1, int(np.sort(turn)[most]))
-    kept = np.minimum(sizes, quota)[classes]
+    kept = np.minimum(sizes, quotas)[classes]
     return np.flatnonzero((turn + 1) * kept // sizes[classes] > turn * kept // sizes[classes])

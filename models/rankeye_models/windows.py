@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
@@ -13,6 +12,7 @@ from rankeye.series.features import MAX_STEP, MAX_WINDOW_VALUES, UNITS_PER_STEP,
 from rankeye.series.spectrum import MAX_LENGTH, bins_for
 from rankeye_models.estimator import require_count
 from rankeye_models.kernels import Floats
+from rankeye_models.series import cut_windows, describe_windows
 
 MOST_STEPS = 1 << 16  # across a column's readings; the runtime's range is then 2,048 times as wide
 MOST_SURVEYED = 1 << 20  # readings of a column that are searched for its smallest step
@@ -49,10 +49,7 @@ class Windows(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The whole windows of one unbroken series of shape (rows, columns), as a view."""
         self._check_settings()
         rows = np.asarray(series, float)
-        rows = rows[:, None] if rows.ndim == 1 else rows
-        if len(rows) < self.length:
-            return np.empty((0, self.length, rows.shape[1]))
-        return sliding_window_view(rows, self.length, axis=0)[:: self.step or self.length].swapaxes(1, 2)
+        return cut_windows(rows[:, None] if rows.ndim == 1 else rows, self.length, self.step or self.length)
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Choose the integers' scale: each column's middle, and its smallest step."""
@@ -113,15 +110,6 @@ class Windows(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             wanted = f"(windows, {self.length}, columns)"
             raise ValueError(f"X must have the shape {wanted}, not {x.shape}; cut() makes that from a series")
         return x
-
-
-def describe_windows(runtime: WindowFeatures, windows: Floats) -> Floats:
-    """Each window's features. They are NaN where a reading is out of range, or too many are missing."""
-    features = np.full((len(windows), runtime.count), np.nan)
-    for row, window in zip(features, windows, strict=True):
-        if len(values := runtime.describe(window.ravel())):
-            row[:] = values
-    return features
 
 
 def _centre_and_step(readings: Floats) -> tuple[float, float]:

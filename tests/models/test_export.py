@@ -326,8 +326,16 @@ def test_the_same_model_gives_the_same_bytes():
 
 
 def test_the_manuals_examples_run(tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs" / "tables.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "export.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(example, {})
     assert re.search(r"150 of 150 labels agree.*\ncolumn 4 is 900, outside", capsys.readouterr().out)
+
+
+def test_a_machine_of_many_classes_agrees_without_compensation(monkeypatch):
+    monkeypatch.setattr("rankeye_models.exporting.integers.compensate", None)
+    rng, y = np.random.default_rng(0), np.arange(300) % 50
+    x = rng.normal(size=(50, 6))[y] + 0.2 * rng.normal(size=(300, 6))
+    model = svm.SVC(C=10).fit(x, y)
+    assert export(model, None, x).machine().predict_many(x + 0.05) == model.predict(x + 0.05).tolist()

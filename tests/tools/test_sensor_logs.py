@@ -13,6 +13,7 @@ import pytest
 
 from rankeye import Machine
 from rankeye_tools.cli import main
+from rankeye_tools.tabular import learning
 from rankeye_tools.tabular.states import Debouncer
 
 TONES = {"slow": 0.05, "fast": 0.2, "rattle": 0.4}
@@ -64,6 +65,22 @@ def test_windows_never_span_files_and_whole_files_are_held_out(cli, fan, tmp_pat
     assert "from 160 windows" in out and "latest files of each class, whole: 4 files" in out
     assert percent("Held out 32 windows: accuracy", out) == 100
     assert len(cli("predict", fan, fan.with_name("logs") / "slow")[1].split()) == 1 + 80
+
+
+@pytest.mark.parametrize(
+    ("apart", "options", "source"), [(1, [], "evenly"), (9, [], "all"), (9, ["--max-rows", 500], "evenly")]
+)
+def test_a_long_log_is_thinned_only_if_its_vectors_would_be_too_many(
+    cli, tmp_path, monkeypatch, apart, options, source
+):
+    monkeypatch.setattr(learning, "MOST_VECTORS", 300)
+    monkeypatch.setattr(learning, "PILOT_ROWS", 400)
+    kinds = np.where(np.arange(2000) % 200 == 7, 2, np.arange(2000) % 2)
+    x = np.random.default_rng(0).normal(size=(2000, 2)) + np.array([[0, 0], [apart, 0], [0, 9]])[kinds]
+    log = write(tmp_path / "long.csv", zip(*x.T.round(3), kinds, strict=True), "a,b,kind\n")
+    out = cli("fit", log, "--target", "kind", *options, "-o", tmp_path / "m.rkb")[1]
+    assert source in re.search("fitted on (.*?):", out)[1] and int(re.search(r"(\d+) vectors", out)[1]) < 400
+    assert Machine.load(tmp_path / "m.rkb").predict_many([[-1, 0], [apart + 1, 0], [0, 9]]) == ["0", "1", "2"]
 
 
 def test_overlapping_windows_of_one_log_do_not_leak_into_the_score(cli, tmp_path):
@@ -183,6 +200,33 @@ def test_evaluate_gives_a_quantitys_error(cli, tmp_path):
     higher = write(tmp_path / "u.csv", zip(x, 2 * x + 3, strict=True), "x,y\n")
     figures = json.loads(cli("evaluate", tmp_path / "m.rkb", higher, "--json")[1])
     assert figures["root mean square error"] == pytest.approx(3, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("line", "rows", "cause"), [("x:{n},y:1", 99, "'x:9' is not a number"), ("{n},1", 31, "takes 32")]
+)
+def test_a_log_that_gets_no_answer_says_why(cli, fan, tmp_path, line, rows, cause):
+    status, _, err = cli("predict", fan, write(tmp_path / "t.csv", [[line.format(n=n)] for n in range(rows)]))
+    assert status == 1 and cause in err
+
+
+def test_add_knows_a_class_in_any_letter_case(cli, fan, tmp_path):
+    bundle = shutil.copy(fan, tmp_path)
+    assert "more of 'slow'" in cli("add", bundle, "Slow", write(tmp_path / "t.csv", hum("slow", 64)))[1]
+
+
+def test_a_new_fit_does_not_drop_an_added_class_unasked(cli, pump, tmp_path):
+    assert cli("add", pump, "dry", write(tmp_path / "t.csv", hum("slow", 30) - 9, "a,b\n"))[0] == 0
+    again = "fit", pump.with_suffix(".csv"), "--target", "state", "-o", pump
+    assert "--replace" in cli(*again)[2] and "dry" in Machine.load(pump).labels
+    assert "'dry' are dropped" in cli(*again, "--replace")[2] and "dry" not in Machine.load(pump).labels
+
+
+def test_a_row_whose_readings_have_units_is_answered(cli, pump, tmp_path):
+    assert cli("predict", pump, write(tmp_path / "t.csv", [["9 mA", "9%"]], "a,b\n"))[:2] == (
+        0,
+        "state\non\n",
+    )
 
 
 def test_a_row_of_units_gets_no_answer(cli, pump, tmp_path):

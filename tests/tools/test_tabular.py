@@ -42,6 +42,9 @@ def read(tmp_path):
         CLEAN.replace("2.5", '"2,5"').replace("0.125", '"0,125"').replace("1.234", '"1,234"'),
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace("-3", "(3)"),
+        CLEAN.replace("-3", "3.0-"),
+        CLEAN.replace("\n", "\x1b[0m\n\x1b[0;32m"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace("\n", ",,\n,,,,\n\n"),
         'Readings by kind of 5" pipe\nExported,2024,12\nkind,,\n\n' + CLEAN + "# the end",
@@ -84,7 +87,27 @@ def test_a_row_of_totals_is_left_out_and_named(read, total):
 
 
 def test_a_column_that_is_left_out_shows_why(read):
-    assert "'wet' is left out: '45%' is not a number" in read("x,wet,kind\n1,45%,a\n2,50%,b\n").notes[0]
+    assert "'wet' is left out: 'dry' is not a number" in read("x,wet,kind\n1,dry,a\n2,damp,b\n").notes[0]
+
+
+def test_a_unit_after_each_reading_is_passed_over_and_another_is_a_bad_row(read):
+    rows = "".join(f"{x} V,{x * 2}%,{n % 2}A\n" for n, x in enumerate(NOISE[:9]))
+    examples = read(f"u,wet,kind\n{rows}900 mV,40%,0A\n")
+    assert examples.values == np.outer(NOISE[:9], [1, 2]).ravel().tolist() and examples.labels[:2] == [
+        "0A",
+        "1A",
+    ]
+    assert "'900 mV' is not a number" in examples.notes[0]
+
+
+def test_a_whole_number_is_one_class_with_or_without_its_point(read):
+    assert read("x,kind\n1,1\n5,1.0\n2,01\n3,1.10\n4,1.1\n", "classes").labels == [
+        "1",
+        "1",
+        "01",
+        "1.10",
+        "1.1",
+    ]
 
 
 CLOCKS = {
@@ -121,6 +144,13 @@ def test_a_column_is_judged_by_its_values(read, name):
     assert (examples.columns, len(examples.labels)) == (["x", name] if name in READINGS else ["x"], 200)
     assert any(f"{name!r} is left out" in note for note in examples.notes) == (name in CLOCKS)
     assert read(table, keep=[name]).columns == ["x", name]
+
+
+@pytest.mark.parametrize("name", ["energy", "warming", "curve"])
+def test_an_uneven_clock_goes_where_it_would_stand_in_for_real_readings(read, name):
+    rows = zip(NOISE + 6 * (N < 100), READINGS[name], N < 100, strict=True)
+    examples = read("x,c,kind\n" + "".join(f"{x},{c},{kind}\n" for x, c, kind in rows))
+    assert examples.columns == (["x"] if name == "energy" else ["x", "c"])
 
 
 def test_a_clock_that_restarts_with_each_short_file_is_left_out(tmp_path):
@@ -165,9 +195,10 @@ def test_a_damaged_label_is_no_class(read):
     assert set(read(table).labels) == {"off", "on"}
 
 
-def test_labels_that_may_be_one_are_named(read):
-    (note,) = read("x,kind\n1,idle\n2,Idle.\n3,a\n4,A\n").notes
-    assert "'idle' and 'Idle.'" in note
+def test_spellings_of_one_word_are_one_class(read):
+    examples = read("x,kind\n1,IDLE.\n5,idle\n2,idle\n3,a\n4,A\n9,AaBb\n7,aabb\n")
+    assert examples.labels == ["idle", "idle", "idle", "a", "A", "AaBb", "aabb"]
+    assert examples.notes[0].endswith("'IDLE.' is taken as 'idle'")
 
 
 def test_a_spreadsheets_blank_rows_do_not_count_against_the_limit(read, monkeypatch):

@@ -12,7 +12,7 @@ from rankeye_models.exporting.shrinking import evenly
 from rankeye_models.exporting.unpacking import ExportError, Unpacked
 from rankeye_models.kernels import Floats, Indices
 
-MOST_ROWS = 10_000
+MOST_CHECKED = 10_000  # rows
 MOST_SCORES = 1 << 22  # rows times outputs, at which scores are compared
 
 # Errors are shares of the outputs' standard deviation.
@@ -51,9 +51,11 @@ class Agreement:
 class Reference:
     """The float model's answers on a sample, and the true answers `y` if they are known."""
 
-    def __init__(self, model: Unpacked, sample: Floats, y: NDArray[Any] | None) -> None:
+    def __init__(
+        self, model: Unpacked, sample: Floats, y: NDArray[Any] | None, most: int = MOST_CHECKED
+    ) -> None:
         expansion = model.expansion
-        self.rows = evenly(sample, min(MOST_ROWS, max(200, MOST_SCORES // len(expansion.biases))))
+        self.rows = evenly(sample, min(most, max(200, MOST_SCORES // len(expansion.biases))))
         self.y = None if y is None else evenly(y, len(self.rows))
         z = model.transform(self.rows)
         self.outputs = expansion.outputs(z)

@@ -22,6 +22,9 @@ from rankeye_models.kernels import Floats, Linear
 SMALL = Precision(8, headroom=8, longest=FAST_LENGTH)
 # Each gives up something for finer steps: the fast path, then headroom.
 FINE = [Precision(16, 8, FAST_LENGTH), Precision(16, 8), Precision(16, 4), Precision(16, 2)]
+# Compensation solves a system for each pair of classes, and among so many the weights outweigh the vectors.
+PLAIN = Precision(16, 8, FAST_LENGTH, compensated=False)
+MANY_OUTPUTS = 1000
 CHECKED_ROWS = 300
 WORTH_HALVING = 1 << 15  # values in the vectors; with fewer, 8 bits would save too little to risk a label
 
@@ -90,14 +93,20 @@ def export(
 
 
 def make_bundle(
-    estimator: Any, x: Floats, y: NDArray[Any] | None, fields: dict[str, Any], max_bytes: int | None
+    estimator: Any,
+    x: Floats,
+    y: NDArray[Any] | None,
+    fields: dict[str, Any],
+    max_bytes: int | None,
+    checked: int,
 ) -> Report:
     """The bundle of an estimator that was fitted on `x`, which is rows or the features of windows.
 
-    `fields` describe the input and the answer: `columns`, `target`, and any `windows` or `codes`.
+    `fields` describe the input and the answer: `columns`, `target`, and any `windows` or `codes`. The
+    agreement is measured on at most `checked` rows.
     """
     model = unpack(*split(estimator), x.shape[1])
-    return _Maker(model, x, Reference(model, x, y), fields).make(max_bytes)
+    return _Maker(model, x, Reference(model, x, y, checked), fields).make(max_bytes)
 
 
 class _Maker:
@@ -125,7 +134,8 @@ class _Maker:
     def faithful(self) -> Report:
         halve = self.model.expansion.vectors.size >= WORTH_HALVING and not self.linear
         reports: list[Report] = []
-        for precision in [SMALL, *FINE] if halve else FINE:
+        first = [PLAIN] if len(self.model.expansion.biases) > MANY_OUTPUTS else [SMALL] if halve else []
+        for precision in [*first, *FINE]:
             data = self.encode(self.model, precision)
             if len(data) <= bundle.MAX_BYTES and all(data != report.data for report in reports):
                 reports.append(self.measure(data))

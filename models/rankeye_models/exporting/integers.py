@@ -24,6 +24,7 @@ class Precision:
     bits: int  # of a stored vector's values
     headroom: float  # each column's range is at least this many times as wide as the data
     longest: float = np.inf  # the limit on a vector's length
+    compensated: bool = True  # whether the weights make up for the rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +52,10 @@ def machine_fields(model: Unpacked, x: Floats, z: Floats, precision: Precision) 
         "offset": _packed(offset),
         "noise": _packed(expansion.noise),
         "scaling": _scaling(model, x, coordinates, precision.headroom),
-        "machine": _section(expansion, coordinates, precision.bits),
+        "machine": _section(expansion, coordinates, precision),
     }
     if expansion.covariance is not None:
-        fields["spread"] = _section(spread_of(expansion), coordinates, precision.bits)
+        fields["spread"] = _section(spread_of(expansion), coordinates, precision)
     return fields
 
 
@@ -107,7 +108,7 @@ def _scaling(model: Unpacked, x: Floats, coordinates: Coordinates, headroom: flo
     return fields | {key: _packed(values) for key, values in arrays.items()}
 
 
-def _section(expansion: Expansion, coordinates: Coordinates, bits: int) -> dict[str, Any]:
+def _section(expansion: Expansion, coordinates: Coordinates, precision: Precision) -> dict[str, Any]:
     vectors, biases, grid = expansion.vectors.reshape(-1, len(coordinates.zero)), expansion.biases, None
     if isinstance(coordinates.kernel, Linear):  # each output's vectors add up to one
         normals = dense(expansion.weights.T @ vectors)
@@ -118,10 +119,12 @@ def _section(expansion: Expansion, coordinates: Coordinates, bits: int) -> dict[
         weights = csc_array((sizes, (np.arange(len(sizes)),) * 2))
     else:
         exact = (vectors - coordinates.zero) * coordinates.factors
-        grid = Grid.through(exact) if bits == 8 and len(exact) else None
+        grid = Grid.through(exact) if precision.bits == 8 and len(exact) else None
         stored = grid.encode(exact) if grid else np.rint(exact)
         rounded = grid.decode(stored).astype(float) if grid else stored
-        weights = compensate(coordinates.kernel, exact, rounded, csc_array(expansion.weights), biases)
+        weights = csc_array(expansion.weights)
+        if precision.compensated:
+            weights = compensate(coordinates.kernel, exact, rounded, weights, biases)
     terms = weights.tocoo()
     expanded = stored, coordinates.kernel, terms.col, terms.row, terms.data, -biases, expansion.coupling
     return machine_section(*expanded, input_limit=LIMIT, fraction_bits=MOST_FRACTION_BITS, grid=grid)

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, check_consistent_length
 from rankeye_models.estimator import KernelEstimator, require_count
 from rankeye_models.expansion import Expansion
 from rankeye_models.kernels import Floats, Indices, named_kernel
+from rankeye_models.novelty import NORMAL
 from rankeye_models.novelty.machine import FittedMachine
 from rankeye_models.novelty.margins import Calibration, HeldOut, calibrate
 from rankeye_models.novelty.metric import (
@@ -29,7 +30,6 @@ from rankeye_models.splitting import consecutive_folds, is_shuffled, numbered, t
 from rankeye_models.svm.open_set import CollapseError, couple
 from rankeye_models.svm.open_set_svc import choose_reject_label
 
-NORMAL = "normal"  # the one class of rows that come without labels
 FOLDS = 3  # few, so that held-out rows lie as far off in time as new ones will
 SHUFFLED_FOLDS = 12  # many, so that each machine is nearly the final one
 ENOUGH_HELD = 4000, 200  # shuffled rows in all, and of each class: more folds would hardly move a margin

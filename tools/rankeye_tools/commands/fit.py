@@ -54,7 +54,9 @@ def configure(parser: ArgumentParser) -> None:
         "--strangers", action="append", metavar="LOG", help="rows that must be refused; may be repeated"
     )
     parser.add_argument("--plot", metavar="FILE", help="draw the held-out answers, as .png, .svg or .pdf")
-    parser.add_argument("--replace", action="store_true", help="write over a bundle of faces or objects")
+    parser.add_argument(
+        "--replace", action="store_true", help="write over a bundle of pictures, or one with an added class"
+    )
     parser.add_argument(
         "--keep",
         action="append",
@@ -72,6 +74,12 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--max-bytes", type=whole_number, metavar="N", help="drop vectors until the bundle fits"
+    )
+    parser.add_argument(
+        "--max-rows",
+        type=whole_number,
+        metavar="N",
+        help="learn from about N rows or windows at most (default: as many as give about 20,000 vectors)",
     )
     add_table_options(parser)
     group = parser.add_argument_group("the learner's settings")
@@ -96,12 +104,13 @@ def run(options: Namespace) -> None:
 
     # scikit-learn takes a second to import, which a bad table should not wait for.
     from rankeye_tools.tabular.learning import Recipe
-    from rankeye_tools.tabular.training import Training, announce
+    from rankeye_tools.tabular.training import Training, announce, check_dropping
 
     settings = {key: value for key in SETTINGS if (value := getattr(options, key)) is not None}
     recipe = Recipe(learner or ("svc" if log.quantities is None else "svr"), settings, not options.no_scale)
     training = Training.of(log, recipe, options.window, options.step)
-    training.max_bytes = options.max_bytes
+    training.max_bytes, training.max_rows = options.max_bytes, options.max_rows
+    check_dropping(options.output, training.examples, options.replace)
     announce(log, training)
     if options.strangers:
         training.read_strangers(log, options.strangers, form)

@@ -79,10 +79,12 @@ class TableModel:
     ) -> Iterator[Answer]:
         """An answer for each row or window, as soon as it is complete.
 
-        `complain` is told of a bad row within a window, which is filled in from its neighbour.
+        `complain` is told of a bad row within a window, which is filled in from its neighbour, and of a
+        table that is too short for a window.
         """
         machine, stream = self.machine, self.machine.stream()
-        for row in table.rows(positions):
+        count = 0
+        for count, row in enumerate(table.rows(positions), 1):  # noqa: B007 (it is read after the loop)
             values, problem = table.readings(row, positions)
             for column, code in machine.missing_codes:
                 if values[column] == code:
@@ -112,6 +114,8 @@ class TableModel:
                 )
             else:
                 yield self._answer(table, row.line, stream.latest())
+        if count < machine.window:
+            complain(f"{table.name}: no answer: it has {count:,} rows, and a window takes {machine.window:,}")
 
     def _answer(self, table: Table, line: int, readings: Any) -> Answer:
         value = self.machine.predict(readings)

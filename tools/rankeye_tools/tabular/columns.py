@@ -55,6 +55,38 @@ def only_rises(values: Floats, files: Indices) -> bool:
     return len(steps) > STRIDE and not (steps < 0).any() and np.mean(steps > 0) > 0.5
 
 
+def is_needless_tally(values: Floats, others: Floats, files: Indices, classes: Indices) -> bool:
+    """Whether a column that only rises is better left out, though its pace is too uneven to prove it a clock.
+
+    Random steps at one mean pace may be a clock, a meter, or a column that the table was sorted by. Where
+    classes were recorded in turn it would tell them apart by accident, so it goes if the `others` can.
+    """
+    steps = np.diff(values)[np.diff(files) == 0]
+    steps = steps[steps > 0]
+    if len(steps) < 0.9 * (len(values) - files[-1]) or np.mean(np.diff(classes) != 0) > RESTARTS:
+        return False
+    paces = [part.mean() for part in np.array_split(steps, 4)]
+    is_random = np.diff(steps).var() > steps.var()  # neighbouring steps of a smooth curve are alike
+    return bool(is_random and max(paces) < 2 * min(paces) and _tell_classes(others, classes))
+
+
+def _tell_classes(x: Floats, classes: Indices) -> bool:
+    """Whether naive Bayes, learnt on every other row, makes under half the errors of a guess."""
+    rows = np.flatnonzero(~np.isnan(x).any(axis=1))[:: 1 + x.size // 100_000]
+    learnt, tried = rows[::2], rows[1::2]
+    known = np.intersect1d(classes[learnt], classes[tried])
+    if len(known) < 2 or not x.shape[1]:
+        return False
+    costs = []
+    for own in (x[learnt[classes[learnt] == c]] for c in known):
+        variances = own.var(axis=0) + 1e-3 * x[rows].var(axis=0) + 1e-30
+        costs.append(np.sum((x[tried] - own.mean(axis=0)) ** 2 / variances + np.log(variances), axis=1))
+    answers = known[np.argmin(costs, axis=0)]
+    return bool(
+        np.mean([np.mean(answers[classes[tried] == c] != c) for c in known]) < (1 - 1 / len(known)) / 2
+    )
+
+
 def _slips(ticks: Floats) -> bool:
     """Whether it goes back by a tick or so, as noise does. Two rows out of order are forgiven."""
     return int(np.sum((ticks < 0) & (ticks > -2 * np.median(ticks)))) > 2

@@ -8,7 +8,7 @@ import numpy as np
 from rankeye import bundle
 from rankeye.files import write_atomically
 from rankeye_models.kernels import Floats
-from rankeye_models.novelty.estimator import NORMAL
+from rankeye_models.novelty import NORMAL
 from rankeye_tools.tabular.answering import TableModel
 from rankeye_tools.tabular.examples import Examples
 from rankeye_tools.tabular.logs import Wanted, read_logs

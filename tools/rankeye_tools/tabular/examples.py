@@ -5,6 +5,7 @@ A bundle keeps its examples, so that `add` can fit again without the logs.
 
 import zlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,9 @@ from numpy.typing import NDArray
 from rankeye.bundle import Section
 from rankeye.series.features import WindowFeatures
 from rankeye_models.kernels import Floats, Indices
-from rankeye_models.novelty.estimator import NORMAL
-from rankeye_models.splitting import is_shuffled, numbered, progress, residuals, thinned
-from rankeye_models.windows import Windows, describe_windows
+from rankeye_models.novelty import NORMAL
+from rankeye_models.series import cut_windows, describe_windows
+from rankeye_models.splitting import is_shuffled, numbered, progress, residuals, spaced, thinned
 from rankeye_tools.tabular.logs import MAX_VALUES, Log
 from rankeye_tools.terminal import counted
 
@@ -24,6 +25,7 @@ MOST_IN_TURN = 5  # up to so many groups, each is held out in its turn
 TUNING_FOLDS = 3
 TUNING_STRETCHES = 15  # of each class's rows, which are dealt to the folds
 WANDERING = 0.5  # the correlation between neighbouring rows, in a column that drifts
+SPARED = 10  # a sample thins no class to less than the mean class's size over this
 MOST_KEPT_VALUES = 1 << 18  # in a bundle's examples
 LEVELS = 65535  # of a kept value, across its column
 
@@ -64,7 +66,7 @@ class Examples:
     def labelled(self) -> bool:
         return self.y.dtype == object
 
-    @property
+    @cached_property
     def classes(self) -> Indices:
         places: dict[str, int] = {}
         return (
@@ -75,6 +77,14 @@ class Examples:
 
     def take(self, rows: NDArray[Any]) -> "Examples":
         return replace(self, x=self.x[rows], y=self.y[rows], groups=numbered(self.groups[rows]))
+
+    def sample(self, most: int) -> "Examples":
+        """About `most` examples, evenly spaced. Classes keep their shares, but rare ones are spared."""
+        if len(self.x) <= most:
+            return self
+        sizes = np.bincount(self.classes)
+        quotas = np.maximum(sizes * most // len(self.x), 1 + most // (SPARED * len(sizes)))
+        return self.take(spaced(self.classes, quotas))
 
     def joined(self, new: "Examples") -> "Examples":
         """Both sets, interleaved so that the latest fifth of the whole is the latest fifth of each."""
@@ -184,9 +194,10 @@ def _inflated(section: Section, key: str, size: int) -> bytes:
 
 def _windows(log: Log, y: NDArray[Any], section: dict[str, Any]) -> tuple[Indices, Floats, NDArray[Any]]:
     """Each window's last row, features and answer. No window spans two files, groups or classes."""
-    runtime, cutter = (
+    runtime, length, step = (
         WindowFeatures(Section(section, "the windows")),
-        Windows(section["length"], section["step"]),
+        section["length"],
+        section["step"],
     )
     # A row without a label or a group takes those of the last good row.
     good = log.good
@@ -194,18 +205,20 @@ def _windows(log: Log, y: NDArray[Any], section: dict[str, Any]) -> tuple[Indice
     stays = np.maximum(latest, np.searchsorted(log.files, log.files))  # but never from the file before
     marks = [log.files, *(mark[stays] for mark in (log.labels, log.groups) if mark is not None)]
     cuts = np.flatnonzero(np.any([(mark[1:] != mark[:-1]) for mark in marks], axis=0)) + 1
-    runs = [run for run in np.split(np.arange(len(y)), cuts) if len(run) >= cutter.length]
+    runs = [run for run in np.split(np.arange(len(y)), cuts) if len(run) >= length]
     if not runs:
-        raise ValueError(f"no file has {cutter.length:,} rows in a run of one class, so there is no window")
-    ends = np.concatenate([run[cutter.length - 1 :: cutter.step] for run in runs])
+        raise ValueError(f"no file has {length:,} rows in a run of one class, so there is no window")
+    ends = np.concatenate([run[length - 1 :: step] for run in runs])
     if len(ends) * runtime.count > MAX_VALUES:
         raise ValueError(
             f"{len(ends):,} windows pass the limit of {MAX_VALUES:,} values; give a longer --step"
         )
-    x = np.vstack([describe_windows(runtime, cutter.cut(log.x[run])) for run in runs])
+    x = np.vstack([describe_windows(runtime, cut_windows(log.x[run], length, step)) for run in runs])
     answers = y[stays][ends]
     if log.quantities is not None:
-        answers = np.concatenate([cutter.cut(y[latest][run]).mean(axis=(1, 2)) for run in runs])
+        answers = np.concatenate(
+            [cut_windows(y[latest[run], None], length, step).mean(axis=(1, 2)) for run in runs]
+        )
     usable = ~np.isnan(x[:, 0]) & (answers != "")
     if not usable.any():
         raise ValueError("every window has too many bad rows, or is out of the model's range")

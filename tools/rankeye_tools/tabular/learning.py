@@ -21,6 +21,9 @@ from rankeye_tools.tabular.examples import Examples
 from rankeye_tools.tabular.learners import LEARNERS
 
 MOST_TUNING_ROWS = 10_000
+MOST_VECTORS = 20_000  # on noisy data they grow as the rows do, and the time to fit as their square
+PILOT_ROWS = 5000
+MOST_RVM_ROWS = 100_000  # with more, too few candidate vectors fit the estimator's cache
 DEFAULT_C = 10.0
 TRIED_C = (1.0, 10.0, 100.0)
 TRIED_GAMMA = (1, 1 / 4, 4, 1 / 16, 16)  # times "scale"; the first of equals wins
@@ -61,6 +64,7 @@ class Recipe:
             "C": DEFAULT_C,
             "reject_label": "",
             "verbose": verbose,
+            "max_samples": len(examples.x),
             "metric": "auto" if self.scaled else None,
         }
         defaults["class_weight"] = _class_weights(examples)
@@ -77,6 +81,24 @@ class Recipe:
         return model.fit(examples.x, examples.y)
 
 
+def affordable_rows(recipe: Recipe, examples: Examples) -> int:
+    """How many examples to learn from. A small fit shows what share of them would become support vectors."""
+    if recipe.calibrated or len(examples.x) <= MOST_VECTORS:
+        return MOST_VECTORS
+    if recipe.learner not in ("svc", "svr"):
+        return MOST_RVM_ROWS if recipe.learner in ("rvc", "rvr") else len(examples.x)
+    pilot = examples.sample(PILOT_ROWS)
+    with warnings.catch_warnings(action="ignore"):
+        vectors = len(_innermost(recipe.fit(pilot)).support_)
+    return MOST_VECTORS * len(pilot.x) // max(vectors, 1)
+
+
+def _innermost(model: Any) -> Any:
+    """The estimator within whatever `Recipe.fit` wrapped it in."""
+    model = getattr(model, "regressor_", model)
+    return model[-1] if isinstance(model, Pipeline) else model
+
+
 def _class_weights(examples: Examples) -> dict[str, float] | None:
     """Where a class is rare, weights that make all count alike. Otherwise ignoring it would score best.
 
@@ -90,9 +112,8 @@ def _class_weights(examples: Examples) -> dict[str, float] | None:
 
 
 def widen_error_bars(model: Any, factor: float) -> None:
-    """Multiply the deviations of a fitted RVR, within whatever `Recipe.fit` wrapped it in."""
-    model = getattr(model, "regressor_", model)
-    rvr = model[-1] if isinstance(model, Pipeline) else model
+    """Multiply the deviations of a fitted RVR."""
+    rvr = _innermost(model)
     rvr.noise_, rvr.covariance_ = rvr.noise_ * factor, rvr.covariance_ * factor**2
 
 

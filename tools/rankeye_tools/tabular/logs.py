@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -140,11 +141,7 @@ class _Reader:
                 positions = model.positions(table, [*wanted.form.ignore, *([target] if target else [])])
             else:
                 positions = table.others([*named, target] if target else named)
-            rows = (
-                row
-                for row in table.rows([*positions, *([] if answer is None else [answer])])
-                if any(row.cells)
-            )
+            rows = (row for row in table.rows(positions, answer) if any(row.cells))
             opening = list(islice(rows, LOOK_AHEAD))
             if not opening:
                 raise TableError(f"{table.name}: it has no rows of numbers")
@@ -266,10 +263,11 @@ class _Reader:
             len(self.lines) < 20 and UNDECODED in "".join(counts)
         ):
             raise TableError(f"{name}: its labels are not text in its encoding; {ENCODING_REMEDY}")
-        damaged = _damaged_labels(counts) if self.target else set()
-        log.labels = np.array(["" if label in damaged else label for label in self.answers], object)
-        for text in _near_twins([label for label in counts if label not in damaged]):
-            self.note(f"{name}: {text}")
+        meant = same_class(counts, self.wanted.known)
+        for label, usual in meant.items():
+            self.note(f"{name}: {label!r} is taken as {usual!r}")
+        meant = dict.fromkeys(_damaged_labels(counts) if self.target else (), "") | meant
+        log.labels = np.array([meant.get(label, label) for label in self.answers], object)
 
     def _judge_columns(self, log: Log, name: str) -> None:
         if judge.ends_in_totals(log.x):
@@ -296,8 +294,13 @@ class _Reader:
                 clocks.append(j)
             else:
                 kept.append(j)
-                if judge.only_rises(values, log.files):
-                    self.note(f"{name}: column {column!r} only ever rises; if it is a clock, --ignore it")
+        rising = [j for j in kept if judge.only_rises(log.x[:, j], log.files)]
+        others = log.x[:, [j for j in kept if j not in rising] if rising else []]
+        for j in (j for j in rising if key(log.columns[j]) not in map(key, self.wanted.keep)):
+            if classes is not None and judge.is_needless_tally(log.x[:, j], others, log.files, classes):
+                clocks.append(kept.pop(kept.index(j)))
+            else:
+                self.note(f"{name}: column {log.columns[j]!r} only ever rises; if it is a clock, --ignore it")
         if not kept:  # a table of x and y may well have evenly spaced x
             kept, clocks = clocks, []
             if 0 < len(kept) < len(log.columns):
@@ -357,12 +360,22 @@ def _damaged_labels(counts: Counter[str]) -> set[str]:
     }
 
 
-def _near_twins(labels: list[str]) -> Iterator[str]:
-    """A note on labels such as "Idle" and "idle.". They stay apart, since "a" and "A" may be meant to."""
-    spellings: dict[str, str] = {}
-    for label in labels:
-        if (first := spellings.setdefault(key(label).rstrip("."), label)) != label and len(label) > 1:
-            yield f"{first!r} and {label!r} count as two classes; if they are one, spell them alike"
+def same_class(counts: Counter[str], known: Sequence[str]) -> dict[str, str]:
+    """For labels such as "Idle" and "IDLE.", or "1" and "1.0", the known or else the commonest spelling.
+
+    Letter case may be meant where a label is short or mixes it, as with "a" and "A", or "AaBb".
+    """
+    usual: dict[str, str] = {}
+    meant: dict[str, str] = {}
+    for label in [*known, *(label for label, _ in counts.most_common())]:
+        word = unicodedata.normalize("NFKC", label).rstrip(".")
+        plain = word in (word.lower(), word.upper(), word.capitalize(), word.title())
+        if whole := re.fullmatch(r"(-?\d+)([.,]0)?", word):
+            word = whole[1]
+        if whole or (plain and sum(map(str.isalpha, word)) > 2):
+            first = usual.setdefault(word.casefold(), label)
+            meant |= {label: first} if label != first and label not in known else {}
+    return meant
 
 
 def _are_quantities(distinct: set[str], rows: int) -> bool:

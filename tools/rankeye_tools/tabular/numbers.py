@@ -11,6 +11,10 @@ SURVEYED_CELLS = 2000
 DECISIVE_LEAD = 30  # in votes for one decimal mark, which ends the survey early
 _WORDS = {"true": "1", "false": "0"}
 _OTHER = {".": ",", ",": "."}
+_NEGATIVE = re.compile(r"\((\d[\d., ]*)\)|(\d[\d., ]*)-")  # as accounts and business software write one
+_WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s?((?:[%°℃]|[^\W\d_]){1,5}(?:/[^\W\d_]+)?)")
+_MULTIPLES = ("k", "K", "M", "G")  # these may be no units: 1.2k can stand beside 900
+_MARK = re.compile(r"[.,\uff0e\uff0c]")
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # a thousand and more, or one and a bit
 _WITH_MARK = {
     mark: re.compile(
@@ -41,6 +45,12 @@ def is_number(cell: str) -> bool:
     return bool(_marks_of(_tidy(cell)))
 
 
+def unit_of(cell: str) -> str:
+    """What follows the number in a cell such as "21.5 °C" or "45%". Any other cell has none."""
+    found = _WITH_UNIT.fullmatch(cell.strip())
+    return found[1] if found and found[1] not in _MULTIPLES else ""
+
+
 def _marks_of(text: str) -> list[str]:
     """The decimal marks with which it is a number."""
     return [mark for mark, pattern in _WITH_MARK.items() if pattern.fullmatch(text)]
@@ -48,6 +58,8 @@ def _marks_of(text: str) -> list[str]:
 
 def _tidy(cell: str) -> str:
     text = cell.translate(_SPELLINGS).strip()
+    if negative := _NEGATIVE.fullmatch(text):
+        return "-" + (negative[1] or negative[2])
     return _WORDS.get(text.lower(), text)
 
 
@@ -62,14 +74,15 @@ class Numbers:
     def __init__(self, stated: str | None, comma_is_usual: bool, whole_file: bool) -> None:
         self.stated, self.whole_file = stated, whole_file
         self.usual = {".", ","} if comma_is_usual else {"."}
-        self.surveyed, self.settled = 0, False
+        self.surveyed, self.settled = 0, bool(stated)
+        self.leans_to_comma = stated == ","
         self.votes: Counter[str] = Counter()
         self.plain_marks: Counter[tuple[int, str]] = Counter()  # by column: cells that show the decimal mark
         self.doubtful_marks: Counter[tuple[int, str]] = Counter()
 
     def survey(self, cells: Sequence[str], columns: Sequence[int]) -> None:
         """Count the marks in a row. Only a table's first rows with any mark are counted."""
-        if self.stated or self.settled:
+        if self.settled or not _MARK.search("".join([cells[n] for n in columns if n < len(cells)])):
             return
         for column in columns:
             if column < len(cells) and ("." in (text := _tidy(cells[column])) or "," in text):
@@ -82,12 +95,13 @@ class Numbers:
         for (column, mark), count in self.plain_marks.items():
             other = column, _OTHER[mark]
             self.votes[mark] += count * (2 * count >= self.plain_marks[other] + self.doubtful_marks[other])
-        lead = abs(self.votes["."] - self.votes[","])
-        self.settled = self.surveyed >= SURVEYED_CELLS or lead >= DECISIVE_LEAD
+        lead = self.votes[","] - self.votes["."]
+        self.settled = self.surveyed >= SURVEYED_CELLS or abs(lead) >= DECISIVE_LEAD
+        self.leans_to_comma = lead > 0
 
     def plain(self, cells: list[str]) -> list[float] | None:
         """The usual row, quickly: None if some cell needs `read`."""
-        if self.stated == "," or self.votes[","] > self.votes["."]:
+        if self.leans_to_comma:
             if "." in "".join(cells) or not (self.stated or self.votes[","] > 1):
                 return None
             cells = [cell.replace(",", ".") for cell in cells]

@@ -94,11 +94,11 @@ class Score:
             by_class = f", {figures['mean over classes']:.1%} as a mean over classes" * (len(self.labels) > 1)
             parts.append(f"accuracy {figures['accuracy']:.1%}{by_class}")
         if figures.get("refused") is not None:
-            parts.append(f"{figures['refused']:.1%} of known rows are refused")
+            parts.append(f"{figures['refused']:.1%} of known ones are refused")
         elif lost and not self.refuses:
             parts.append(f"{counted(lost, 'row')} got no answer")
         if figures.get("strangers named") is not None:
-            parts.append(f"{figures['strangers named']:.1%} of the rows of other classes get a name")
+            parts.append(f"{figures['strangers named']:.1%} of those of other classes get a name")
         return "; ".join(parts)
 
     def confusion(self) -> tuple[list[str], list[str], NDArray[np.int_]]:

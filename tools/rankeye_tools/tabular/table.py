@@ -11,6 +11,7 @@ import re
 import stat
 import sys
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -18,12 +19,15 @@ from math import nan
 from typing import NamedTuple
 
 from rankeye_tools.tabular.layout import MAX_COLUMNS, Lines, find_layout, key, split, trimmed
-from rankeye_tools.tabular.numbers import AmbiguousNumber, Numbers, is_missing, is_number, is_reading
+from rankeye_tools.tabular.numbers import AmbiguousNumber, Numbers, is_missing, is_number, is_reading, unit_of
 
 MAX_ROWS = 1_000_000  # to learn from; any number can be answered
 MAX_LINE = 1 << 20  # characters
 LOOK_AHEAD = 1000  # rows of a file that are searched for its decimal mark
+UNIT_SAMPLE = 9  # rows that are searched for units after the numbers
+MOST_UNIT_ROWS = 8  # under a header; more rows of words are bad rows, and not to be passed over in silence
 LIBSVM_LABEL = "label"
+NUMBER_STARTS = frozenset("-0123456789")
 NOTHING: Iterator[str] = iter(())
 UNDECODED = "\ufffd"  # what a byte becomes if it is not text in the file's encoding
 ENCODING_REMEDY = 'save it as "CSV UTF-8", or name its encoding, as in --encoding cp1252'
@@ -31,6 +35,7 @@ ENCODING_REMEDY = 'save it as "CSV UTF-8", or name its encoding, as in --encodin
 # that something other than a space separates.
 _TIME = r"(?:[\d./-]{5,10}[ T])?\d\d?:\d\d:\d\d(?:[.:]\d+)?"
 TIME_PREFIX = re.compile(rf"\[{_TIME}\] *|{_TIME} *-?> *|{_TIME}:? +(?=[^ ,;|\t]+[,;|\t])")
+COLOUR = re.compile(r"\x1b\[[\d;]*m")  # for a terminal
 
 
 class TableError(ValueError):
@@ -95,6 +100,7 @@ def _lines(text: io.TextIOWrapper, name: str, whole: bool) -> Iterator[str]:
             while line and line[-1] not in "\r\n":
                 line = text.readline(MAX_LINE)
             line = UNDECODED
+        line = COLOUR.sub("", line) if "\x1b" in line else line
         yield line[prefix.end() :] if ":" in line and (prefix := TIME_PREFIX.match(line)) else line
 
 
@@ -111,7 +117,21 @@ def numbered(n: int) -> str:
 def _are_units(cells: list[str], numeric: Sequence[int]) -> bool:
     """Whether the row has no number, and has words where numbers belong. A unit may be "-", but not all."""
     worded = any(not is_missing(cells[n]) for n in numeric if n < len(cells))
-    return len(cells) > 1 and worded and not any(map(is_number, cells))
+    return len(cells) > 1 and worded and not any(is_number(cell) or unit_of(cell) for cell in cells)
+
+
+def _units(rows: list[Row], positions: Sequence[int]) -> list[tuple[int, str]]:
+    """The columns in which most of these rows have one unit after the number, and that unit."""
+    seen = Counter((n, unit_of(row.cells[n])) for row in rows for n in positions if n < len(row.cells))
+    return [(n, unit) for (n, unit), count in seen.items() if unit and count > len(rows) / 2]
+
+
+def _without(units: list[tuple[int, str]], row: Row) -> Row:
+    """A cell in any other unit stays as it is, and so is no number."""
+    for n, unit in units:
+        if n < len(row.cells) and unit_of(row.cells[n]) == unit:
+            row.cells[n] = row.cells[n].strip().removesuffix(unit)
+    return row
 
 
 class Table:
@@ -170,27 +190,34 @@ class Table:
         taken = {self.find(name) for name in names}
         return [n for n, column in enumerate(self.columns) if column and n not in taken]
 
-    def rows(self, numeric: Sequence[int]) -> Iterator[Row]:
-        """Every row, even one of empty cells. The first ones' `numeric` columns settle the decimal mark."""
+    def rows(self, positions: Sequence[int], target: int | None = None) -> Iterator[Row]:
+        """Every row, even one of empty cells. The first ones show the decimal mark, and any units."""
+        numeric = [*positions, *([] if target is None else [target])]
         rows = self._sparse_rows() if self.sparse else self._delimited_rows(numeric)
-        ahead = list(islice(rows, LOOK_AHEAD if self.whole else 0))
+        ahead = list(islice(rows, LOOK_AHEAD if self.whole else 1))
+        if units := _units(ahead[:UNIT_SAMPLE], positions):
+            ahead = [_without(units, row) for row in ahead]
+            rows = (_without(units, row) for row in rows)
         for row in ahead:
             self._numbers.survey(row.cells, numeric)
         yield from ahead
         for row in rows:
             self._numbers.survey(row.cells, numeric)
             yield row
+            if self._numbers.settled:
+                yield from rows
 
     def readings(self, row: Row, positions: Sequence[int]) -> tuple[list[float], str | None]:
         """The row's numbers, with NaN for each that cannot be read, and what is wrong with the first such."""
-        if problem := self.misshapen(row):
+        cells = row.cells
+        if len(cells) != len(self.columns) and (problem := self.misshapen(row)):
             return [nan] * len(positions), problem
-        if values := self._numbers.plain([row.cells[n] for n in positions]):
+        if values := self._numbers.plain([cells[n] for n in positions]):
             return values, None
-        values = []
+        values, problem = [], None
         for n in positions:
             try:
-                values.append(self._numbers.read(row.cells[n]))
+                values.append(self._numbers.read(cells[n]))
             except ValueError as error:
                 if isinstance(error, AmbiguousNumber) and self.whole:
                     raise TableError(f"{self.name}: {self.place(row.line, n)}: {error}") from None
@@ -227,13 +254,18 @@ class Table:
 
     def _delimited_rows(self, numeric: Sequence[int]) -> Iterator[Row]:
         delimiter, header, width, start = self._layout
-        lines, units_may_follow = self._lines, self.headed
+        lines, unit_rows = self._lines, MOST_UNIT_ROWS * self.headed  # that may still follow
         empty: list[Row] = []  # held back, as a spreadsheet may save any number of them below the data
         for _ in range(start):
             lines.take()
         while (line := lines.take()) is not None:
             number = lines.taken
-            cells, more = split(line, lines.peek(0) if self.whole else NOTHING, delimiter, width)
+            cells, more = split(
+                line, lines.peek(0) if self.whole and '"' in line else NOTHING, delimiter, width
+            )
+            if not (more or empty or unit_rows) and line[:1] in NUMBER_STARTS and cells != header:
+                yield Row(number, cells)  # the usual row, which needs none of the tests below
+                continue
             for _ in range(more):
                 lines.take()
             first = cells[0].lstrip("\ufeff") if cells else ""
@@ -246,12 +278,14 @@ class Table:
             comment = first.startswith("#") and len(trimmed(cells)) != len(self.columns)
             # Files that were joined, and loggers that restarted, repeat the header and its units.
             if header and first == header[0] and cells[1:] == header[1:]:
-                units_may_follow = True
-            elif not comment and not (units_may_follow and _are_units(cells, numeric)):
+                unit_rows = MOST_UNIT_ROWS
+            elif not comment and unit_rows and _are_units(cells, numeric):
+                unit_rows -= 1
+            elif not comment:
                 if empty:
                     yield from (Row(row.line, [""] * len(self.columns)) for row in empty)
                     empty = []
-                units_may_follow = False
+                unit_rows = 0
                 yield Row(number, cells)
 
     def _sparse_indices(self, names: Sequence[str], width: int | None) -> range:

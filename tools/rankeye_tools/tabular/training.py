@@ -1,28 +1,33 @@
 """`fit`, `add` and `remove` for tables: from logs, through a score on held-out examples, to a bundle."""
 
+import os
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from rankeye import bundle
-from rankeye.files import locked, write_atomically
+from rankeye.files import locked, loss_error, write_atomically
 from rankeye.series.features import WindowFeatures
+from rankeye_models.exporting.agreement import MOST_CHECKED
 from rankeye_models.exporting.bundling import Report, make_bundle
 from rankeye_models.exporting.inputs import codes_section
 from rankeye_models.kernels import Floats
-from rankeye_models.novelty.estimator import LEAST_ROWS, NORMAL
+from rankeye_models.novelty import NORMAL
+from rankeye_models.novelty.estimator import LEAST_ROWS
+from rankeye_models.splitting import thinned
 from rankeye_models.windows import Windows
 from rankeye_tools.tabular.answering import ModelColumns, TableModel
 from rankeye_tools.tabular.examples import Examples, pack_rows, unpack_rows
 from rankeye_tools.tabular.layout import key
 from rankeye_tools.tabular.learners import LEARNERS
-from rankeye_tools.tabular.learning import Recipe, tune, widen_error_bars
-from rankeye_tools.tabular.logs import FOLDER_TARGET, Log, Wanted, read_logs
+from rankeye_tools.tabular.learning import Recipe, affordable_rows, tune, widen_error_bars
+from rankeye_tools.tabular.logs import FOLDER_TARGET, Log, Wanted, read_logs, same_class
 from rankeye_tools.tabular.scoring import Score, on_features
 from rankeye_tools.tabular.table import TableFormat, tidy
 from rankeye_tools.terminal import blaming, complain, counted, printable
@@ -30,6 +35,8 @@ from rankeye_tools.terminal import blaming, complain, counted, printable
 # The fields that say what a bundle takes in and what its answer is called. `add` leaves them as they are.
 INPUT_FIELDS = ("columns", "target", "log_columns", "windows", "codes")
 LEAST_TO_TUNE = 1000  # examples; with fewer, a second search on all of them is quick, and may choose better
+MOST_SCORED = 50_000  # held-out examples
+TRIAL_CHECKED = 2000  # rows on which a bundle that is only scored is compared with its float model
 FEW_FOUND = 0.5  # a class with less than this share right is named in the score
 
 
@@ -43,6 +50,8 @@ class Training:
     taught: list[str]
     strangers: Floats | None = None
     max_bytes: int | None = None
+    max_rows: int | None = None
+    added: list[str] = field(default_factory=list)  # the names that `add` has given rows to
     score: Score | None = None  # set by `run`, as is `model`
     model: Any = None
 
@@ -80,40 +89,56 @@ class Training:
         say("Tuned: " + " ".join(f"--{name} {value:g}" for name, value in best.items()))
 
     def run(self, path: str) -> None:
-        """Score on held-out examples, then fit on all of them and write the bundle."""
-        trial = self._score()
+        """Score on held-out examples, then fit on those too and write the bundle."""
+        if self.recipe.learner in ("svc", "rvc") and not self.examples.classes.any():
+            remedy = "to tell it from all else, fit with --learner one-class"
+            raise ValueError(f"there would be only one class, {self.examples.y[0]!r}; {remedy}")
+        most = self.max_rows or affordable_rows(self.recipe, self.examples)
+        trial, learnt = self._score(most), self._sample(self.examples, most)
         with _warnings_as_notes():
-            self.model = self.recipe.fit(self.examples, self.strangers, sys.stderr.isatty(), trial)
+            self.model = self.recipe.fit(learnt, self.strangers, sys.stderr.isatty(), trial)
         if self.recipe.calibrated:
             say(self._describe_margins())
         elif self.score and (covered := self.score.figures().get("within the 95% error bar")) is not None:
             widen_error_bars(self.model, factor := self.score.widening())
             widened = f", so they are widened {factor:.2f} times" if factor >= 1.005 else ""
             say(f"Error bars: {covered:.0%} of held-out {self.unit}s lie within 1.96 deviations{widened}")
-        report = self._bundle(self.model, self.examples, self.fields)
+        report = self._bundle(self.model, self.examples)
         if self.recipe.learner not in ("clusters", "two-step-clusters"):
             fields = bundle.decode(report.data, path).fields | {"training": self._section()}
             if len(data := bundle.encode(fields)) <= (self.max_bytes or bundle.MAX_BYTES):
                 report = replace(report, data=data)
         write_atomically(path, report.data)
-        say(f"Wrote {path}, fitted on all {self.unit}s: {report}")
+        source = f"all {self.unit}s"
+        if len(learnt.x) < len(self.examples.x):
+            source = (
+                f"{len(learnt.x):,} evenly spaced {self.unit}s of {len(self.examples.x):,} (see --max-rows)"
+            )
+        say(f"Wrote {path}, fitted on {source}: {report}")
 
-    def _bundle(self, model: Any, examples: Examples, fields: dict[str, Any]) -> Report:
+    def _sample(self, examples: Examples, most: int) -> Examples:
+        """An open-set class needs enough rows of its own, whatever its share."""
+        return (
+            examples.take(thinned(examples.classes, most))
+            if self.recipe.calibrated
+            else examples.sample(most)
+        )
+
+    def _bundle(self, model: Any, examples: Examples, checked: int = MOST_CHECKED) -> Report:
         truth = examples.y if self.fields["target"] or self.recipe.calibrated else None
-        return make_bundle(model, examples.x, truth, fields, self.max_bytes)
+        return make_bundle(model, examples.x, truth, self.fields, self.max_bytes, checked)
 
-    def _score(self) -> Any:
+    def _score(self, most: int) -> Any:
         """Set `score`. Return its model, if that saw enough for its settings to suit all examples."""
         examples, scores, trial = self.examples, [], None
         splits, how = examples.held_out()
         for train, test in splits:
             if len(train) >= (LEAST_ROWS if self.recipe.calibrated else 2):
+                part, held = examples.take(train), examples.take(test).sample(MOST_SCORED)
                 with warnings.catch_warnings(action="ignore"):
-                    model = self.recipe.fit(part := examples.take(train), self.strangers, sys.stderr.isatty())
-                machine = on_features(
-                    bundle.decode(self._bundle(model, part, self.fields).data, "the bundle")
-                )
-                scores.append(Score.of(machine, examples.x[test], examples.y[test]))
+                    model = self.recipe.fit(self._sample(part, most), self.strangers, sys.stderr.isatty())
+                data = self._bundle(model, part, TRIAL_CHECKED).data
+                scores.append(Score.of(on_features(bundle.decode(data, "the bundle")), held.x, held.y))
                 trial = model if len(train) >= max(LEAST_TO_TUNE, len(examples.x) * 3 / 4) else None
         if scores:
             self._report_score(scores, how)
@@ -155,7 +180,7 @@ class Training:
         ]
         if weak:
             found = [
-                f"{label} {right[truth == label].sum()} of {np.sum(truth == label)}" for label in weak[:8]
+                f"{label} ({right[truth == label].sum()} of {np.sum(truth == label)})" for label in weak[:8]
             ]
             say(f"Seldom found: {', '.join(found)}")
 
@@ -181,7 +206,12 @@ class Training:
             "scaled": self.recipe.scaled,
         }
         strangers = None if self.strangers is None else pack_rows(self.strangers)
-        kept = {"examples": self.examples.section(), "strangers": strangers, "taught": self.taught}
+        kept = {
+            "examples": self.examples.section(),
+            "strangers": strangers,
+            "taught": self.taught,
+            "added": self.added,
+        }
         return recipe | kept | {"max_bytes": self.max_bytes}
 
     @classmethod
@@ -203,7 +233,25 @@ class Training:
         fields = {name: top.fields[name] for name in INPUT_FIELDS if top.has(name)}
         strangers = unpack_rows(section.child("strangers"), width) if section.has("strangers") else None
         max_bytes = section.integer("max_bytes", 1, 1 << 62) if section.has("max_bytes") else None
-        return cls(recipe, examples, fields, section.texts("taught"), strangers, max_bytes)
+        return cls(recipe, examples, fields, section.texts("taught"), strangers, max_bytes, added=_added(top))
+
+
+def _added(top: bundle.Section) -> list[str]:
+    kept = top.child("training") if top.has("training") else None
+    return kept.texts("added") if kept and kept.has("added") else []
+
+
+def check_dropping(path: str, examples: Examples, replacing: bool) -> None:
+    """What `add` taught a bundle may be in no log, so a new fit never drops it without a word."""
+    try:
+        added = _added(bundle.read(path)) if os.path.isfile(path) else []
+    except bundle.BundleError:
+        return
+    names = set(examples.y) if examples.labelled else set(added)
+    if (lost := [name for name in added if name not in names]) and not replacing:
+        raise loss_error(path, f"it holds the added class {lost[0]!r}")
+    for name in added:
+        complain(f"{path}: the rows that were added as {name!r} are dropped, unless these logs hold them")
 
 
 def add_to_bundle(path: str, name: str, sources: Sequence[str], form: TableFormat) -> None:
@@ -214,13 +262,19 @@ def add_to_bundle(path: str, name: str, sources: Sequence[str], form: TableForma
         model = TableModel(bundle.read(path))
         training, target = Training.resume(model.section), model.machine.target
         old = training.examples
+        name = same_class(Counter([name]), model.machine.labels).get(name, name)
         if not old.labelled and name != target:
             raise ValueError(
                 f"{path} learns the quantity {target!r}; give that as the name, and logs that have it"
             )
         log = read_logs(
             sources,
-            Wanted("classes" if old.labelled else "value", target or None, form=form),
+            Wanted(
+                "classes" if old.labelled else "value",
+                target or None,
+                form=form,
+                known=[name, *model.machine.labels],
+            ),
             complain,
             model.columns,
         )
@@ -234,7 +288,7 @@ def add_to_bundle(path: str, name: str, sources: Sequence[str], form: TableForma
         new = Examples.of(log, training.fields.get("windows"))
         kind = "more of" if not old.labelled or name in old.y else "the new class"
         say(f"Adding {counted(len(new.x), training.unit)} as {kind} {name!r}")
-        training.examples = old.joined(new)
+        training.examples, training.added = old.joined(new), sorted({*training.added, name})
         with blaming(path):
             training.run(path)
 
@@ -249,6 +303,7 @@ def remove_from_bundle(path: str, name: str) -> None:
         if rows.all():
             raise ValueError(f"{name!r} is the only class of {path}")
         training.examples = examples.take(~rows)
+        training.added = [other for other in training.added if other != tidy(name)]
         with blaming(path):
             training.run(path)
 
