@@ -27,10 +27,11 @@ TURN_STEPS: Final = {1: (4096, 0), 2: (-4096, 0), 16: (3784, 1567), 17: (3819, 1
 NUDGES: Final = ((4017, 799), (4076, 401))
 SAME_PLACE: Final = 128  # the overlap, in Q8, from which two guesses have found one thing
 CLUTTER: Final = -SCORE_UNIT * 3 // 4  # a guess that scores below this is no object at all
+LOOK_ALIKE: Final = -SCORE_UNIT // 4  # the score for a name that a closer look does not bear out
 
 
 class Match:
-    """A detection and each output's score, at the angle that scored highest."""
+    """A detection and each output's score, at the angle that scored highest, once it has been `judged`."""
 
     def __init__(self, detection: Detection) -> None:
         self.detection = detection
@@ -108,7 +109,7 @@ class Classifier:
         """Locate, describe and score everything in a frame. Of guesses at one place, the best is kept."""
         locator = self.extractor.locator
         detections = locator.locate_outside(pyramid, min_size, ignored or [])
-        found = [self._at_best_angle(detection) for detection in detections]
+        found = [self.judged(Match(detection)) for detection in detections]
         if not locator.guesses:
             return found
         kept: list[Match] = []
@@ -119,8 +120,13 @@ class Classifier:
                 kept.append(match)
         return kept
 
-    def _at_best_angle(self, detection: Detection) -> Match:
-        match, pose = Match(detection), detection.pose
+    def judged(self, match: Match) -> Match:
+        """The match, with its vectors and scores worked out if they were not yet."""
+        if match.vectors:
+            return match
+        detection = match.detection
+        detection.cut()
+        pose = detection.pose
         cos, sin = TURN_STEPS[int(detection.turns)]
         for _turn in range(detection.turns):
             self._try(match, pose)
@@ -134,9 +140,12 @@ class Classifier:
     def _try(self, match: Match, pose: Pose) -> None:
         match.vectors.append(self.extractor.vector(match.detection, pose))
         scores = self.scores(match.vectors[-1])
-        for score in scores:
-            if score > match.best:
-                match.pose, match.scores, match.best = pose, scores, score
+        for output in range(len(scores)):
+            named = scores[output] >= 0 and output < len(self.names)
+            if named and not self.extractor.locator.confirms(match.detection, output):
+                scores[output] = LOOK_ALIKE
+            if scores[output] > match.best:
+                match.pose, match.scores, match.best = pose, scores, scores[output]
 
 
 def _turned(pose: Pose, cos: i64, sin: i64) -> Pose:

@@ -28,10 +28,56 @@ BORDER: Final = 3  # cells around a mask
 SIZES: Final = 56  # entries of the size code: six to an octave, from a radius of one cell
 PEAK: Final = 104  # the height of its triangle
 FRINGE: Final = 3  # cells that a portrait keeps around a part, for its faint edges
-HOLE_SLACK: Final = (
-    2  # for `differences`, where grey levels only tell whether the scene shows through an outline
-)
+HOLE_SLACK: Final = 2  # for `differences`, where grey levels only tell whether the scene shows through
 BLUR: Final = 3  # halvings of the empty scene that leave its light, but none of its texture
+GLANCE: Final = 16  # pixels on a side of the copy by which a part is followed
+GLANCED: Final = 700  # its side in Q8 radii of gyration, which about holds a disc
+
+
+class Blob(Detection):
+    """A part in a frame's `cells`. Cutting it out is slow, and a stream seldom needs it, so it is put off."""
+
+    def __init__(
+        self,
+        subtractor: "BackgroundSubtractor",
+        pyramid: Pyramid,
+        cells: Pyramid,
+        gain: i64,
+        shape: Silhouette,
+    ) -> None:
+        columns, rows, wide, high = cells.width, cells.height, pyramid.width, pyramid.height
+        left, top = shape.left * wide // columns, shape.top * high // rows
+        right, bottom = -(-shape.right * wide // columns), -(-shape.bottom * high // rows)
+        super().__init__(pyramid, whole_frame(pyramid), (left, top, right - left, bottom - top))
+        self.subtractor, self.cells, self.gain, self.shape = subtractor, cells.octave(0), gain, shape
+        middle = upright(shape.x << 8, shape.y << 8, shape.radius * GLANCED)
+        self.glance = crop(cells, middle, GLANCE, GLANCE, GLANCE).pixels
+        clearance = min(min(shape.left, shape.top), min(columns - shape.right, rows - shape.bottom))
+        self.whole = clearance > (0 if subtractor.outliner is None else ROOM)  # a cut outline may end short
+
+    def cut(self) -> None:
+        if len(self.size_code):
+            return
+        self.picture = Pyramid(self.subtractor.cut_out(self))
+        cos, sin, elongated = self.shape.axis()
+        self.pose = Pose(
+            SIDE * ONE // 2, SIDE * ONE // 2, cos * SCALE, sin * SCALE, -sin * SCALE, cos * SCALE
+        )
+        # Of a prime number of angles, no two look alike on a nut or a gear, so each one tries something new.
+        self.turns = 2 if elongated else 16 if self.subtractor.outliner is None else 17
+        self.size_code = size_code(self.shape.radius)
+        lap("align")
+
+    def resembles(self, other: "Blob") -> bool:
+        """Whether they look the same at a glance. One that has moved is sampled anew, and may differ more."""
+        darkest, lightest, worst = i64(255), i64(0), i64(0)
+        for at in range(len(self.glance)):
+            level, theirs = i64(self.glance[at]), i64(other.glance[at])
+            darkest, lightest = min(darkest, level), max(lightest, level)
+            worst = max(worst, max(level - theirs, theirs - level))
+        radii = self.shape.radius, other.shape.radius
+        alike = worst <= 4 + ((lightest - darkest) >> (4 if self.box == other.box else 2))
+        return alike and 8 * min(radii[0], radii[1]) > 7 * max(radii[0], radii[1])
 
 
 class BackgroundSubtractor(Locator):
@@ -60,29 +106,37 @@ class BackgroundSubtractor(Locator):
 
     def locate(self, pyramid: Pyramid, min_size: i64) -> list[Detection]:
         """The parts of any size, the largest first."""
+        parts: list[Detection] = list(self.blobs(pyramid))
+        for part in parts:
+            part.cut()
+        return parts
+
+    def blobs(self, pyramid: Pyramid) -> list[Blob]:
+        """As `locate`, but none is cut out yet."""
         self.check(pyramid)
         frame = reduced(pyramid, self.empty.width, self.empty.height)
         gain, outliner = light(frame, self.empty, self.dimmest), self.outliner
-        slack: i16 = LEVEL_SLACK if outliner is None else HOLE_SLACK
-        changed = Plane(
-            differences(frame.pixels, self.low, self.high, i16(gain), slack), frame.width, frame.height
-        )
-        weights = changed if outliner is None else outliner.parts(frame, gain)
+        weights = self._changed(frame, gain, LEVEL_SLACK) if outliner is None else outliner.parts(frame, gain)
         shapes = [Silhouette(weights, blocks) for blocks in blobs(weights)]
         shapes = sorted([s for s in shapes if s.mass >= 255 * SPECK], key=lambda shape: -shape.mass)
+        cells = Pyramid(frame)
+        found = [Blob(self, pyramid, cells, gain, shape) for shape in shapes[:MAX_PARTS]]
         lap("detect")
-        parts = [self._cut(pyramid, shape, changed, gain) for shape in shapes[:MAX_PARTS]]
-        lap("align")
-        return parts
+        return found
+
+    def _changed(self, cells: Plane, gain: i64, slack: i16) -> Plane:
+        return Plane(
+            differences(cells.pixels, self.low, self.high, i16(gain), slack), cells.width, cells.height
+        )
 
     def portrait(self, pyramid: Pyramid, box: Box, alone: bool) -> Plane | None:
         """The whole frame, with any other parts painted over by the empty scene in the frame's light."""
-        frame, parts = pyramid.octave(0), self.locate(pyramid, 0)
+        frame, parts = pyramid.octave(0), self.blobs(pyramid)
         if not any(overlap(part.box, box) for part in parts):
             return None
         if len(parts) == 1:
             return frame
-        gain = light(reduced(pyramid, self.empty.width, self.empty.height), self.empty, self.dimmest)
+        gain = parts[0].gain
         scene = reduced(Pyramid(self.empty), frame.width, frame.height)
         pixels = vec[u8]([u8(min((i64(level) * gain) >> 6, i64(255))) for level in scene.pixels])
         left, top, width, height = widened(frame, box, FRINGE * frame.width // self.empty.width)
@@ -91,7 +145,9 @@ class BackgroundSubtractor(Locator):
                 pixels[at] = frame.pixels[at]
         return Plane(pixels, frame.width, frame.height)
 
-    def _cut(self, pyramid: Pyramid, shape: Silhouette, changed: Plane, gain: i64) -> Detection:
+    def cut_out(self, blob: Blob) -> Plane:
+        """The part alone, centred and scaled, but not turned."""
+        pyramid, shape, gain = blob.picture, blob.shape, blob.gain
         columns, rows = self.empty.width, self.empty.height
         x, y, width = shape.x << 8, shape.y << 8, shape.radius << 10  # in Q12 cells
         wide, high = pyramid.width, pyramid.height
@@ -103,20 +159,11 @@ class BackgroundSubtractor(Locator):
         if self.outliner is None:
             mask, behind = shape.drawn(BORDER), vec[u8]([u8(self.fill)] * (SIDE * SIDE))
         else:
-            mask, behind = _without_holes(shape, changed), self._behind(shape, width, in_mask.vy)
+            mask = _without_holes(shape, self._changed(blob.cells, gain, HOLE_SLACK))
+            behind = self._behind(shape, width, in_mask.vy)
         closed = Pyramid(spread(spread(mask, True), False))  # gaps of two cells are the part's
         _blend(part.pixels, crop(closed, in_mask, SCALE, SIDE, SIDE).pixels, behind, i16(gain))
-        cos, sin = shape.cos * SCALE, shape.sin * SCALE
-        left, top = shape.left * wide // columns, shape.top * high // rows
-        right, bottom = -(-shape.right * wide // columns), -(-shape.bottom * high // rows)
-        pose = Pose(SIDE * ONE // 2, SIDE * ONE // 2, cos, sin, -sin, cos)
-        detection = Detection(Pyramid(part), pose, (left, top, right - left, bottom - top))
-        clearance = min(min(shape.left, shape.top), min(columns - shape.right, rows - shape.bottom))
-        detection.whole = clearance > (0 if self.outliner is None else ROOM)  # a cut outline may end short
-        # Of a prime number of angles, no two look alike on a nut or a gear, so each one tries something new.
-        detection.turns = 2 if shape.elongated else 16 if self.outliner is None else 17
-        detection.size_code = size_code(shape.radius)
-        return detection
+        return part
 
     def _behind(self, shape: Silhouette, width: i64, height: i64) -> vec[u8]:
         """The blurred scene within the shape's bounds, for a cut-out of that size in Q12 cells.

@@ -64,7 +64,7 @@ def spread(plane: Plane, bright: bool) -> Plane:
 
 def darkest_beside(plane: Plane) -> Plane:
     """The darkest of each cell and the four that share a side with it."""
-    darkest = _brightest(_across(plane, 255), _down(plane.pixels, plane.width, 255), plane.pixels, 255)
+    darkest = brightest(_across(plane, 255), _down(plane.pixels, plane.width, 255), plane.pixels, 255)
     return Plane(darkest, plane.width, plane.height)
 
 
@@ -74,16 +74,16 @@ def _across(plane: Plane, flip: u8) -> vec[u8]:
     for row in range(plane.height):  # a row's ends have no neighbour beyond
         first, last = row * width, row * width + width - 1
         west[first], east[last] = pixels[first], pixels[last]
-    return _brightest(west, pixels, east, flip)
+    return brightest(west, pixels, east, flip)
 
 
 def _down(pixels: vec[u8], width: i64, flip: u8) -> vec[u8]:
     last_row = len(pixels) - width
     north, south = extend(pixels[:width], pixels[:last_row]), extend(pixels[width:], pixels[last_row:])
-    return _brightest(north, pixels, south, flip)
+    return brightest(north, pixels, south, flip)
 
 
-def _brightest(out: vec[u8], second: vec[u8], third: vec[u8], flip: u8) -> vec[u8]:
+def brightest(out: vec[u8], second: vec[u8], third: vec[u8], flip: u8) -> vec[u8]:
     """Of three, in the place of the first. With `flip` at 255 it is the darkest."""
     n = u64(len(out))
     if u64(len(second)) != n or u64(len(third)) != n:
@@ -123,52 +123,44 @@ class Silhouette:
     """A blob's bounds in cells, and its weighted moments. No side of `weights` may pass 512."""
 
     def __init__(self, weights: Plane, blocks: vec[i64]) -> None:
-        self.weights = weights
-        self.cells = vec[i64]()
-        self.left, self.top, self.right, self.bottom = weights.width, weights.height, i64(0), i64(0)
-        self.mass: i64 = 0
-        sum_x: i64 = 0
-        sum_y: i64 = 0
+        pixels, width = weights.pixels, weights.width
+        # Each cell is its weight << 20, its row << 10 and its column.
+        cells, count = vec[i64]([0] * (BLOCK * BLOCK * len(blocks))), i64(0)
+        left, top, right, bottom = width, weights.height, i64(0), i64(0)
+        mass, sum_x, sum_y, xx, xy, yy = i64(0), i64(0), i64(0), i64(0), i64(0), i64(0)
         for block in blocks:
-            column, row = block % weights.width, block // weights.width
+            column, row = block % width, block // width
             for y in range(row, row + BLOCK):
                 for x in range(column, column + BLOCK):
-                    weight = i64(weights.pixels[y * weights.width + x])
+                    weight = i64(pixels[y * width + x])
                     if weight:
-                        self.cells = append(self.cells, (weight << 20) + (y << 10) + x)
-                        self.left, self.right = min(self.left, x), max(self.right, x + 1)
-                        self.top, self.bottom = min(self.top, y), max(self.bottom, y + 1)
-                        self.mass += weight
-                        sum_x += weight * (16 * x + 8)
-                        sum_y += weight * (16 * y + 8)
-        self.x, self.y = sum_x // self.mass, sum_y // self.mass  # in Q4 cells, as all lengths below
-        xx: i64 = 0
-        xy: i64 = 0
-        yy: i64 = 0
-        for cell in self.cells:
-            across, down = self._across(cell), self._down(cell)
-            xx += (cell >> 20) * across * across
-            xy += (cell >> 20) * across * down
-            yy += (cell >> 20) * down * down
-        xx, xy, yy = xx // self.mass, xy // self.mass, yy // self.mass
-        self.radius = max(square_root(xx + yy), i64(16))  # of gyration
+                        cells[count], count = (weight << 20) + (y << 10) + x, count + 1
+                        left, right, top, bottom = min(left, x), max(right, x), min(top, y), max(bottom, y)
+                        mass, sum_x, sum_y = mass + weight, sum_x + weight * x, sum_y + weight * y
+                        xx, xy, yy = xx + weight * x * x, xy + weight * x * y, yy + weight * y * y
+        self.cells, self.mass = cells[:count], mass
+        self.left, self.top, self.right, self.bottom = left, top, right + 1, bottom + 1
+        x, y = 16 * sum_x // mass, 16 * sum_y // mass
+        self.x, self.y = x + 8, y + 8  # in Q4 cells, as all lengths below
+        # The sums move from the first cell to the centre.
+        self.xx = (256 * xx - 32 * x * sum_x) // mass + x * x
+        self.xy = (256 * xy - 16 * (x * sum_y + y * sum_x)) // mass + x * y
+        self.yy = (256 * yy - 32 * y * sum_y) // mass + y * y
+        self.radius = max(square_root(self.xx + self.yy), i64(16))  # of gyration
+
+    def axis(self) -> tuple[i64, i64, bool]:
+        """The long axis as a Q12 cosine and sine, and whether it is sure. It points to the thinner end."""
+        xx, xy, yy = self.xx, self.xy, self.yy
         gap = square_root((xx - yy) * (xx - yy) + 4 * xy * xy)  # between the two principal moments
-        self.elongated = 2 * gap > xx + yy  # the axis is then sure, but not its sense
-        # The long axis, as a Q12 unit vector, by the half-angle formulas. It points to the thinner end.
-        self.cos = square_root(((gap + xx - yy) << 23) // gap) if gap else i64(4096)
-        self.sin = square_root(max((1 << 24) - self.cos * self.cos, i64(0))) * (-1 if xy < 0 else 1)
+        cos = square_root(((gap + xx - yy) << 23) // gap) if gap else i64(4096)  # by the half-angle formulas
+        sin = square_root(max((1 << 24) - cos * cos, i64(0))) * (-1 if xy < 0 else 1)
         skew: i64 = 0
         for cell in self.cells:
-            along = (self._across(cell) * self.cos + self._down(cell) * self.sin) >> 15
+            across, down = 16 * (cell & 1023) + 8 - self.x, 16 * ((cell >> 10) & 1023) + 8 - self.y
+            along = (across * cos + down * sin) >> 15
             skew += (cell >> 20) * along * along * along
-        if skew < 0:
-            self.cos, self.sin = -self.cos, -self.sin
-
-    def _across(self, cell: i64) -> i64:
-        return 16 * (cell & 1023) + 8 - self.x
-
-    def _down(self, cell: i64) -> i64:
-        return 16 * ((cell >> 10) & 1023) + 8 - self.y
+        sense: i64 = -1 if skew < 0 else 1
+        return sense * cos, sense * sin, 2 * gap > xx + yy
 
     def drawn(self, border: i64) -> Plane:
         """Its weights, within its bounds and a border."""

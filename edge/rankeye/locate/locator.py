@@ -31,6 +31,9 @@ class Detection:
         self.weights = NO_WEIGHTS  # how much each feature matters; empty if all matter alike
         self.size_code = NO_SIZE_CODE  # appended to its vector, where size tells objects apart
 
+    def cut(self) -> None:
+        """Work out `picture`, `pose`, `turns` and `size_code`, if that was put off until they are needed."""
+
 
 class Locator:
     """One way to locate. This one takes the whole frame as the object; the others override it."""
@@ -47,6 +50,10 @@ class Locator:
     def locate_outside(self, pyramid: Pyramid, min_size: i64, ignored: list[Box]) -> list[Detection]:
         """As `locate`, but for what has its centre in an ignored box."""
         return [found for found in self.locate(pyramid, min_size) if not holds_centre(ignored, found.box)]
+
+    def confirms(self, detection: Detection, output: i64) -> bool:
+        """Whether a closer look bears out the name that this output would give."""
+        return True
 
     def check(self, pyramid: Pyramid) -> None:
         """Raise ValueError if `locate` cannot take a frame of this shape."""

@@ -18,6 +18,7 @@ from rankeye.locate.blobs import (
     SAMPLE_STEP,
     Silhouette,
     blobs,
+    brightest,
     darkest_beside,
     differences,
     spread,
@@ -173,15 +174,14 @@ def _paint_inside(outline: Silhouette, solid: Plane) -> None:
     _close_at_frame(shape, left < 0, top < 0, left + width > solid.width, top + height > solid.height)
     inside = _thinned(_surrounded(spread(shape, True)))
     # A tail that is both thin and faint is a crease or a shadow at the part's foot.
-    firm = _thinned(inside)
-    for at in range(len(firm.pixels)):
-        if shape.pixels[at] == STRONG:
-            firm.pixels[at] = inside.pixels[at]
-    near = spread(spread(firm, True), True)
+    drawn = brightest(shape.pixels, inside.pixels, inside.pixels, 255)
+    firm = brightest(_thinned(inside).pixels, drawn, drawn, 0)
+    near = spread(spread(Plane(firm, width, height), True), True).pixels
+    kept, cells, stride = brightest(near, inside.pixels, inside.pixels, 255), solid.pixels, solid.width
     for y in range(max(-top, i64(0)), min(height, solid.height - top)):
-        for x in range(max(-left, i64(0)), min(width, solid.width - left)):
-            at = y * width + x
-            solid.pixels[(top + y) * solid.width + left + x] |= inside.pixels[at] & near.pixels[at]
+        for x in range(max(-left, i64(0)), min(width, stride - left)):
+            if kept[y * width + x] == STRONG:
+                cells[(top + y) * stride + left + x] = 255
 
 
 def _thinned(shape: Plane) -> Plane:
@@ -219,20 +219,30 @@ def _surrounded(shape: Plane) -> Plane:
     the outline, but a gap costs a cell only one of its lines.
     """
     out, backwards = _lines_met(shape, 1), _lines_met(shape, -1)
-    for at in range(len(out)):
-        unmet = i64(out[at] & backwards[at]) ^ 15
-        out[at] = 0 if unmet & (unmet - 1) else 255
+    n = u64(len(out))
+    if u64(len(backwards)) != n:
+        raise ValueError("lengths differ")
+    k: u64 = 0
+    while k < n:
+        unmet = i16((out[i64(k)] & backwards[i64(k)]) ^ 15)
+        out[i64(k)] = u8(((unmet & (unmet - 1)) - 1) >> 8 & 255)
+        k += 1
     return Plane(out, shape.width, shape.height)
 
 
 def _lines_met(shape: Plane, step: i64) -> vec[u8]:
     """A bit for each line that meets the shape before the cell, in reading order or, by -1, against it."""
-    width, met = shape.width, vec[u8]([15 if weight else 0 for weight in shape.pixels])
+    width, met = shape.width, shape.pixels[:]
+    k: u64 = 0
+    while k < u64(len(met)):
+        met[i64(k)] = (met[i64(k)] >> 7) * 15  # any weight has its top bit set
+        k += 1
     for row in range(i64(1), shape.height - 1):
         at = row * width + 1 if step > 0 else len(met) - row * width - 2
+        ahead = step - step * width  # from a cell to its neighbour in the last row, one step on
+        last, slanting, above = met[at - step], met[at + ahead - 2 * step], met[at + ahead - step]
         for _column in range(width - 2):
-            behind = at - step * width
-            met[at] |= (met[at - step] & 1) | (met[behind - step] & 2)
-            met[at] |= (met[behind] & 4) | (met[behind + step] & 8)
-            at += step
+            beyond = met[at + ahead]
+            last = met[at] | (slanting & 2) | (above & 4) | (beyond & 8) | (last & 1)
+            met[at], slanting, above, at = last, above, beyond, at + step
     return met

@@ -4,17 +4,18 @@ A part is reported from the frame of its verdict until it leaves, always with th
 score. To count parts, count tracks. Scores are Q24.
 
 Where parts are found by their outlines, a track is known to stay on one thing. A verdict then outlasts any
-gradual change, such as one of perspective, and a hand that covers the part for a while.
+gradual change, such as one of perspective, and a hand that covers the part for a while. A part that
+looks at a glance as it did on the last frame is not judged again.
 """
 
 from typing import Final
 
 from librt.vecs import vec
-from mypy_extensions import i16, i64
+from mypy_extensions import i64
 
 from rankeye.classifier import Classifier, Match
 from rankeye.image.plane import Pyramid
-from rankeye.locate.background import BackgroundSubtractor
+from rankeye.locate.background import BackgroundSubtractor, Blob
 from rankeye.locate.locator import Box, overlap
 from rankeye.sighting import SCORE_UNIT, Sighting
 from rankeye.track.tracker import Timeline, Tracker
@@ -40,7 +41,7 @@ class Part:
     def __init__(self, match: Match, dx: i64, dy: i64) -> None:
         self.box = match.detection.box
         self.whole = match.detection.whole
-        self.look: vec[i16] = match.vectors[0]  # how it has looked for the last `steady` frames
+        self.look = match  # how it has looked for the last `steady` frames
         self.steady: i64 = 0
         self.judged_look = self.look  # and how it looked at its verdict
         self.last_look = self.look  # and when it was last weighed
@@ -49,7 +50,7 @@ class Part:
         self.first = self.box  # where it was first seen whole and at about its present size
         self.entry = None if self.whole else self.box  # where it came in, if that was seen
         self.speck = False  # whether it may be only a glint, a crease or a blurred piece of something larger
-        self.best: i64 = match.best  # its highest score before the verdict
+        self.best: i64 = -SCORE_UNIT  # its highest score before the verdict
         self.missing: i64 = 0
         self.sums = vec[i64]()  # of the scores so far, until the verdict
         self.frames: i64 = 0
@@ -60,14 +61,15 @@ class Part:
         self.dx = dx  # its last movement, in half pixels
         self.dy = dy
 
-    def is_other_stranger(self, match: Match) -> bool:
-        return self.id > 0 and self.score < 0 and match.distance(self.judged_look) > ANOTHER
+    def goes_on_as(self, match: Match) -> bool:
+        """Whether it keeps its verdict unjudged: the match is where it is expected, and looks as it did."""
+        expected = 2 * self.distance(match.detection.box) <= _length(self.box)
+        return self.id > 0 and not self.jumped and expected and _resembles(match, self.last_look)
 
     def lies_in(self, match: Match) -> bool:
         """Whether it has its verdict, and was last seen where this much larger blob now is."""
         box = match.detection.box
-        within = 3 * _area(self.box) < 2 * _area(box) and overlap(box, self.box) >= COVERED
-        return self.id > 0 and self.whole and within
+        return self.id > 0 and self.whole and _outgrows(box, self.box) and overlap(box, self.box) >= COVERED
 
     def has_travelled(self) -> bool:
         """Whether it has moved by twice its length, as a glint or a crease does not."""
@@ -91,7 +93,10 @@ class PartTracker(Tracker):
         super().__init__(classifier, min_size, Timeline(MOTION_SIZE, first_track))
         locator = classifier.extractor.locator
         self.may_miss, self.searched = locator.may_miss, locator.guesses
-        self.outlined = isinstance(locator, BackgroundSubtractor) and locator.outliner is not None
+        self.subtractor: BackgroundSubtractor | None = None
+        if isinstance(locator, BackgroundSubtractor) and locator.outliner is not None:
+            self.subtractor = locator
+        self.outlined = self.subtractor is not None
         self.parts: list[Part] = []
         self.found: list[Match] = []
         self.dx: i64 = 0  # the last movement seen, which a part that enters on the same belt will share
@@ -100,22 +105,36 @@ class PartTracker(Tracker):
     def update(self, pyramid: Pyramid) -> list[Sighting]:
         """The parts in view that have their verdict. Cuts are ignored: a large part looks like one."""
         if self.timeline.search_is_due(1):
-            self.found = self.classifier.matches(pyramid, self.min_size)
+            if self.subtractor is None:
+                self.found = self.classifier.matches(pyramid, self.min_size)
+            else:
+                self.found = [Match(blob) for blob in self.subtractor.blobs(pyramid)]
             self.timeline.note_search()
         heaps = [match for match in self.found if self._is_heap(match)]
         # A part that has become one blob with a hand or a neighbour keeps its place, and may come out again.
         hidden = [part for part in self.parts if any(part.lies_in(heap) for heap in heaps)]
         new, unseen = self.found[:], [part for part in self.parts if part not in hidden]
+        seen: list[tuple[Part, Match]] = []
+        steady: list[Part] = []
+        for part in unseen[:] if self.outlined else []:
+            for match in new:
+                if match not in heaps and part.goes_on_as(match):
+                    unseen.remove(part)
+                    new.remove(match)
+                    self._follow(part, match)
+                    part.last_look = part.judged_look = match
+                    steady.append(part)
+                    break
         # On a fast belt the next part may be the nearer, so looks count before distance.
         pairs = [
             (self._is_another(part, match), part.distance(match.detection.box), a, b)
             for a, part in enumerate(self.parts)
-            for b, match in enumerate(new)
+            for b, match in enumerate(self.found)
+            if part in unseen and match in new and self._may_follow(part, match, match in heaps)
         ]
-        seen: list[tuple[Part, Match]] = []
-        for _, distance, a, b in sorted(pairs):
+        for _, _, a, b in sorted(pairs):
             part, match = self.parts[a], self.found[b]
-            if part in unseen and match in new and self._may_follow(part, match, distance, match in heaps):
+            if part in unseen and match in new:
                 unseen.remove(part)
                 new.remove(match)
                 self._follow(part, match)
@@ -127,7 +146,7 @@ class PartTracker(Tracker):
         for part, match in seen:
             part.speck = self.outlined and DWARFED * _area(part.box) < largest and not part.has_travelled()
             self._weigh(part, match, match in heaps)
-        shown = [part for part, _ in seen]
+        shown = steady + [part for part, _ in seen]
         for part in unseen:
             part.missing += 1
             if part.missing > self._frames_to_wait(part):
@@ -149,12 +168,15 @@ class PartTracker(Tracker):
         held = len([part for part in self.parts if part.lies_in(match)]) if self.outlined else 0
         return held > int(match.detection.whole)
 
-    def _may_follow(self, part: Part, match: Match, distance: int, in_heap: bool) -> bool:
-        box = match.detection.box
-        scrap = self.outlined and match.detection.whole and DWARFED * _area(box) < _area(part.box)
-        if part.id and part.whole and (in_heap or scrap):
-            return False
-        return distance <= 2 * max(_length(part.box), _length(box))
+    def _may_follow(self, part: Part, match: Match, in_heap: bool) -> bool:
+        box, whole = match.detection.box, match.detection.whole
+        if self.outlined and part.id:
+            scrap = whole and DWARFED * _area(box) < _area(part.box)
+            if part.whole and (scrap or (in_heap and _outgrows(box, part.box))):
+                return False
+            if not whole and not overlap(part.box, box):  # it is a hand, or the next part coming in
+                return False
+        return part.distance(box) <= 2 * max(_length(part.box), _length(box))
 
     def _follow(self, part: Part, match: Match) -> None:
         box = match.detection.box
@@ -180,12 +202,15 @@ class PartTracker(Tracker):
             part.steady = 0 if self.outlined else part.steady
             return
         part.steady += 1
-        if match.distance(part.look) > STEADY:
-            part.look, part.steady = match.vectors[0], 1
-        doubtful = self.outlined and match.best < 0 and (in_heap or part.speck or not part.whole)
+        if self.outlined and not part.id and part.resting and _resembles(match, part.look):
+            match = part.look  # which has been judged
+        if self._distance(match, part.look) > STEADY:
+            part.look, part.steady = match, 1
+        # A heap holds parts that have been counted, so it must wait even if it earns a name.
+        doubtful = in_heap or (self.outlined and match.best < 0 and (part.speck or not part.whole))
         if doubtful and part.steady < self.timeline.frames_in(PAUSE, 50):
             return
-        step, part.last_look = match.distance(part.last_look), match.vectors[0]
+        step, part.last_look = self._distance(match, part.last_look), match
         part.jumped = part.jumped or not self.outlined or step > (STILL if part.resting else STEADY)
         settled = part.steady >= PATIENCE  # a hand that passes looks different on every frame
         if part.id:
@@ -205,20 +230,28 @@ class PartTracker(Tracker):
     def _is_replaced(self, part: Part, match: Match, settled: bool) -> bool:
         """Whether another part has by now taken the place of one that has its verdict."""
         if not part.jumped:
-            part.judged_look = match.vectors[0]
+            part.judged_look = match
             return False
         part.doubts = part.doubts + 1 if self._differs(part, match) else 0
-        part.jumped = part.doubts > 0 or part.is_other_stranger(match)
-        return part.doubts >= PATIENCE or (settled and part.is_other_stranger(match))
+        part.jumped = part.doubts > 0 or self._is_other_stranger(part, match)
+        return part.doubts >= PATIENCE or (settled and self._is_other_stranger(part, match))
 
     def _is_another(self, part: Part, match: Match) -> bool:
-        if self.outlined and not part.jumped and match.distance(part.last_look) <= STEADY:
+        if not match.detection.whole:
             return False
-        return match.detection.whole and (self._differs(part, match) or part.is_other_stranger(match))
+        if self.outlined and not part.jumped and self._distance(match, part.last_look) <= STEADY:
+            return False
+        return self._differs(part, match) or self._is_other_stranger(part, match)
+
+    def _is_other_stranger(self, part: Part, match: Match) -> bool:
+        return part.id > 0 and part.score < 0 and self._distance(match, part.judged_look) > ANOTHER
+
+    def _distance(self, match: Match, earlier: Match) -> i64:
+        return self.classifier.judged(match).distance(self.classifier.judged(earlier).vectors[0])
 
     def _differs(self, part: Part, match: Match) -> bool:
         """Whether the scores are those of another part than the one seen so far."""
-        nearest, score = self.classifier.best_name(match.scores)
+        nearest, score = self.classifier.best_name(self.classifier.judged(match).scores)
         if not part.id:
             return part.frames > 0 and score >= SURE
         if part.score >= 0:
@@ -235,8 +268,17 @@ class PartTracker(Tracker):
         return self.classifier.sighting(part.box, part.nearest, part.score, int(part.id))
 
 
+def _resembles(match: Match, earlier: Match) -> bool:
+    now, then = match.detection, earlier.detection
+    return isinstance(now, Blob) and isinstance(then, Blob) and now.resembles(then)
+
+
 def _area(box: Box) -> int:
     return box[2] * box[3]
+
+
+def _outgrows(box: Box, other: Box) -> bool:
+    return 2 * _area(box) > 3 * _area(other)
 
 
 def _length(box: Box) -> int:
