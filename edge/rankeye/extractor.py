@@ -45,4 +45,4 @@ def _object_locator(top: Section, describer: Describer) -> Locator:
     )
     if objects.has("empty"):
         return BackgroundSubtractor(objects.child("empty"))
-    return ObjectSearch(top, describer.inputs) if objects.has("detector") else Locator()
+    return ObjectSearch(top, describer) if objects.has("detector") else Locator()

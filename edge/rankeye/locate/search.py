@@ -2,8 +2,8 @@
 
 Each side of each object has its own cascade and aligner. All of them scan the same histograms.
 
-A cascade knows its side upright, give or take half a twelfth of a turn. To find it at other angles, the
-frame is turned by one or two twelfths, and the cascade by quarter turns, which only moves its entries.
+A cascade knows its side at one angle, give or take half a twelfth of a turn. A side has one for upright, and
+for one and two twelfths. Quarter turns give the other angles, as they only move a cascade's entries.
 """
 
 from typing import Final
@@ -11,82 +11,53 @@ from typing import Final
 from mypy_extensions import i64, u8
 
 from rankeye.bundle import Section
-from rankeye.image.plane import MAX_PIXELS, MAX_SIDE, Pyramid
-from rankeye.image.pose import ONE, Pose, crop
+from rankeye.describe.describer import Describer
+from rankeye.image.plane import Pyramid
+from rankeye.image.pose import ONE, Pose
 from rankeye.integers import square_root
 from rankeye.locate.aligner import Aligner
 from rankeye.locate.cascade import Cascade
 from rankeye.locate.detector import Detector, Level
 from rankeye.locate.finder import ANY_SIZE, smallest_level
+from rankeye.locate.likeness import Looks
 from rankeye.locate.locator import Box, Detection, Locator, box_around, in_frame
 from rankeye.stopwatch import lap
 
 MAX_SEARCHES: Final = 1024
 TWELFTHS: Final = ((4096, 0), (3547, 2048), (2048, 3547))  # cosines and sines, in Q12
 QUARTERS: Final = ((4096, 0), (0, 4096), (-4096, 0), (0, -4096))
-CROP_SCALE: Final = 64  # any value at which a pose's rounding does not show
-
-
-class TurnedFrame:
-    """The levels of a frame in which whatever leans clockwise by 0, 1 or 2 twelfths stands upright."""
-
-    def __init__(self, pyramid: Pyramid, detector: Detector, smallest: i64, twelfths: i64) -> None:
-        self.to_frame = Pose(0, 0, ONE, 0, 0, ONE)  # from its pixels to the frame's
-        self.levels: list[Level] = []
-        if not twelfths:
-            self.levels = detector.levels(pyramid, smallest, ANY_SIZE)
-            return
-        cos, sin = TWELFTHS[twelfths]
-        width = (pyramid.width * cos + pyramid.height * sin) >> 12
-        height = (pyramid.width * sin + pyramid.height * cos) >> 12
-        # Only the first octave that is searched is turned. A long, thin frame grows much as it turns.
-        octave: i64 = 0
-        most = min(4 * pyramid.width * pyramid.height, i64(MAX_PIXELS))
-        while (
-            detector.size(detector.splines[-1], octave) < smallest
-            or (width >> octave) * (height >> octave) > most
-            or max(width, height) >> octave > MAX_SIDE
-        ):
-            octave += 1
-        width, height, cos, sin = width >> octave, height >> octave, cos << octave, sin << octave
-        centre = Pose(pyramid.width * ONE >> 1, pyramid.height * ONE >> 1, cos, sin, -sin, cos)
-        self.to_frame = centre.moved(Pose(-width * ONE >> 1, -height * ONE >> 1, ONE, 0, 0, ONE))
-        whole = centre.moved(Pose(0, 0, CROP_SCALE * ONE, 0, 0, CROP_SCALE * ONE))
-        turned = Pyramid(crop(pyramid, whole, CROP_SCALE, width, height))
-        self.levels = detector.levels(turned, smallest >> octave, ANY_SIZE)
 
 
 class Side:
     """The search for one side of one object, at `angles` in twelfths. The describer has `features`."""
 
     def __init__(self, section: Section, detector: Detector, features: i64, angles: list[int]) -> None:
-        self.detector, self.angles = detector, angles
-        self.tests = {
-            quarters: _turned_tests(section, detector, quarters) for quarters in {a // 3 for a in angles}
-        }
-        self.threshold: i64 = section.integer("threshold", -(1 << 24), 1 << 24)
+        self.detector = detector
+        learnt = [section, *section.children("turned", 2)] if len(angles) > 1 else [section]
+        section.require(len(learnt) == min(len(angles), 3), "it lacks a turned cascade")
+        self.cascades: list[tuple[Cascade, int, Pose]] = []  # each with its threshold, and its turn
+        for angle in angles:
+            own, (cos, sin), (east, south) = learnt[angle % 3], TWELFTHS[angle % 3], QUARTERS[angle // 3]
+            turn = Pose(0, 0, cos, sin, -sin, cos).moved(Pose(0, 0, east, south, -south, east))
+            threshold = own.integer("threshold", -(1 << 24), 1 << 24)
+            self.cascades.append((_turned_tests(own, detector, angle // 3), threshold, turn))
         self.most = section.integer("candidates", 1, 64)
         # The object's own box within the square that a window finds, in Q12.
         self.shape = Pose(0, 0, section.integer("width", 1, ONE), 0, 0, section.integer("height", 1, ONE))
         self.aligner = Aligner(section.child("aligner"))
         self.weights = section.u8s("weights", features)
 
-    def candidates(self, pyramid: Pyramid, frames: list[TurnedFrame]) -> list[Pose]:
+    def candidates(self, levels: list[Level]) -> list[Pose]:
         """The rough poses of the surest windows at all angles together."""
         found: list[tuple[int, Pose]] = []
-        for angle in self.angles:
-            frame, (cos, sin) = frames[angle % 3], QUARTERS[angle // 3]
-            for one in self.detector.candidates(
-                frame.levels, self.tests[angle // 3], self.threshold, self.most
-            ):
-                pose = frame.to_frame.moved(one.mean().moved(Pose(0, 0, cos, sin, -sin, cos)))
-                if not angle or in_frame(pyramid, pose):  # a turned frame's corners are only streaks
-                    found.append((int(one.score), pose.moved(self.shape)))
+        for tests, threshold, turn in self.cascades:
+            for one in self.detector.candidates(levels, tests, threshold, self.most):
+                found.append((int(one.score), one.mean().moved(turn).moved(self.shape)))
         return [pose for _, pose in sorted(found, key=lambda pair: -pair[0])[: self.most]]
 
 
 class ObjectSearch(Locator):
-    def __init__(self, top: Section, features: i64) -> None:
+    def __init__(self, top: Section, describer: Describer) -> None:
         super().__init__()
         self.guesses = True
         objects = top.child("objects")
@@ -95,23 +66,33 @@ class ObjectSearch(Locator):
         turns = objects.integer("turns", 0, 6) if self.may_turn else 0
         objects.require(not turns or detector.columns == detector.rows, "only a square window can be turned")
         angles = [angle for angle in range(12) if min(angle, 12 - angle) <= turns]
-        self.frames: i64 = 3 if turns else 1
         searches = top.children("searches", MAX_SEARCHES) if top.has("searches") else []
-        self.sides = [Side(search, detector, features, angles) for search in searches]
+        self.sides = [Side(search, detector, describer.inputs, angles) for search in searches]
+        self.describer = describer
+        self.looks = [  # each with the output that it belongs to
+            (search.value("owner", int), Looks(search.child("looks"), describer.inputs))
+            for search in searches
+            if search.has("looks")
+        ]
 
     def locate(self, pyramid: Pyramid, min_size: i64) -> list[Detection]:
         """`min_size` applies to an object's longer side."""
-        smallest = smallest_level(pyramid, min_size)
-        frames = [TurnedFrame(pyramid, self.detector, smallest, twelfths) for twelfths in range(self.frames)]
+        levels = self.detector.levels(pyramid, smallest_level(pyramid, min_size), ANY_SIZE)
         found: list[Detection] = []
         for side in self.sides:
-            for rough in side.candidates(pyramid, frames):
+            for rough in side.candidates(levels):
                 pose = side.aligner.align(pyramid, rough)
                 if pose is not None and in_frame(pyramid, pose):
                     found.append(Detection(pyramid, pose, self._box(pyramid, pose)))
                     found[-1].weights = side.weights
             lap("align")
         return found
+
+    def confirms(self, detection: Detection, output: i64) -> bool:
+        if not self.looks:
+            return True
+        found = bytes(memoryview(self.describer.features(detection.picture, detection.pose)))
+        return any(owner == output and looks.admit(found) for owner, looks in self.looks)
 
     def _box(self, pyramid: Pyramid, pose: Pose) -> Box:
         if not self.may_turn:

@@ -1,5 +1,6 @@
 """All that a gallery keeps of one person or object."""
 
+import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from rankeye_models.gallery.fitting import Views
 from rankeye_models.gallery.origins import Origin, Origins
 from rankeye_models.gallery.policy import Enrolled
+from rankeye_models.objects.limits import with_limits
 from rankeye_models.vision.arrays import Fields
 
 MAX_VIEWS = 100
@@ -43,11 +45,23 @@ class Individual:
         """Less what came from these origins, or from these places at any time."""
         gone = {origin for origin in self.origins if origin in unwanted or origin.where in unwanted}
         kept = [row for row, origin in enumerate(self.origins) if origin not in gone]
-        searches = [pair for pair in self.searches if pair[0] not in gone]
+        rows = {row_key(self.views[row]) for row, origin in enumerate(self.origins) if origin in gone}
+        searches = []
+        for origin, search in self.searches if kept else []:
+            if "looks" not in search:  # all its rows are listed under the search's origin
+                searches += [] if origin in gone else [(origin, search)]
+            elif left := [look for look in search["looks"]["views"] if rows.isdisjoint(look["rows"])]:
+                search = search | {"looks": with_limits(left)}
+                searches.append((self.origins[kept[0]] if origin in gone else origin, search))
         return Individual(self.views[kept], [self.origins[row] for row in kept], searches)
 
     def origin_fields(self) -> Fields:
         return Origins(self.origins, [origin for origin, _ in self.searches]).fields()
+
+
+def row_key(row: Views) -> int:
+    """By this, a search knows the gallery's rows that were made from each of its looks."""
+    return zlib.crc32(row.tobytes())
 
 
 def covering(views: Views) -> NDArray[np.intp]:

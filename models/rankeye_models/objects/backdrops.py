@@ -11,12 +11,19 @@ def clutter(random: Generator, side: int = 256) -> Bytes:
     """Overlapping rectangles and ovals of all sizes and greys, with edges spread much as a room's are."""
     room = side * 3 // 2
     picture = np.full((room, room), random.integers(256), np.uint8)
-    for length in np.sort(5 / random.uniform(0.025, 1, random.integers(1, room**2 // 150)))[::-1]:
-        x, y = random.integers(-20, room, 2)
-        width, height = 1 + (random.uniform(0.1, 1, 2) * length).astype(int)
-        piece = picture[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)]
-        v, u = (np.arange(0.5, count) / max(count, 1) - 0.5 for count in piece.shape)
-        piece[u**2 + v[:, None] ** 2 < (0.25 if random.random() < 0.3 else 1)] = random.integers(256)
+    count = int(random.integers(1, room**2 // 150))
+    lengths = np.sort(5 / random.uniform(0.025, 1, count))[::-1, None]
+    corners = random.integers(-20, room, (count, 2))
+    ends = corners + 1 + (random.uniform(0.1, 1, (count, 2)) * lengths).astype(int)
+    greys, ovals = random.integers(256, size=count), random.random(count) < 0.3
+    shapes = np.column_stack([np.maximum(corners, 0), np.maximum(ends, 0), greys, ovals])
+    for left, top, right, bottom, grey, oval in shapes.tolist():
+        piece = picture[top:bottom, left:right]
+        if oval and piece.size:
+            v, u = (np.arange(0.5, length) / length - 0.5 for length in piece.shape)
+            piece[u**2 + v[:, None] ** 2 < 0.25] = grey
+        else:
+            piece[:] = grey
     turned = similarity(1, random.uniform(0, np.pi) * random.integers(2), side / 2, side / 2)
     picture = resampled(picture, similarity(1, 0, room / 2, room / 2), turned, side, side)
     return photographed(picture.astype(np.float32), 1, random)

@@ -13,18 +13,22 @@ from rankeye_models.vision.scenes import Scene, backdrop, photographed, resample
 
 LONGEST = 256  # pixels; a larger view is halved
 SHORTEST = 16
-PLAIN = (
-    8  # grey levels by which a plain surround may differ from an even slope, beside a sixteenth of its level
-)
+PLAIN = 8  # grey levels by which a plain surround may differ from an even slope, beside 1/16 of its level
 TIPS = 0.03  # the share of a mask at each end that does not move its box: a lead, or the tip of a shadow
 TILT = 0.3  # radians each way at which an object is shown; a search tries it every 0.52
+FAINT = 3  # times PLAIN, within which it is unsure where the object ends
+HOLE = 0.1  # of a view's longer side; a narrower patch of the surround's grey is taken for print
 OWN_SURROUND = 0.3  # the share of the scenes in which an object keeps its view's surround
+
+
+Mask = NDArray[np.bool_]
 
 
 class Cutout(NamedTuple):
     picture: Bytes
     mask: Bytes  # 255 on the object
     box: Floats  # from the unit square around the origin to the object's box
+    opaque: Bytes | None  # 255 where the scene cannot show through it; None if the view does not tell
 
     def shape(self) -> Floats:
         """Its width and height, over the longer of them."""
@@ -42,16 +46,25 @@ def cut_out(view: Any) -> Cutout:
     picture = picture_of(pyramid.octave(octave))
     if np.ptp(ndimage.uniform_filter(picture, 2, float)) <= PLAIN + np.median(picture) / 16:
         raise ValueError("it is blank")
-    mask = _within_surround(picture)
+    apart = _from_surround(picture)
+    mask = None if apart is None else _within(apart <= 1)
+    opaque = None if apart is None or mask is None else _opaque(mask, apart)
     mask = np.ones(picture.shape, bool) if mask is None else mask
     first, last = np.quantile(np.argwhere(mask)[:, ::-1], [TIPS, 1 - TIPS], axis=0)
     size, (x, y) = np.maximum((last - first) / (1 - 2 * TIPS) + 1, SHORTEST / 4), (first + last) / 2 + 2.5
     box = similarity(1, 0, x, y) @ np.diag([*size, 1])
-    return Cutout(np.pad(picture, 2, "edge"), np.pad(255 * mask.astype(np.uint8), 2), box)
+    return Cutout(np.pad(picture, 2, "edge"), _padded(mask), box, None if opaque is None else _padded(opaque))
 
 
-def _within_surround(picture: Bytes) -> NDArray[np.bool_] | None:
-    """The object's mask, or None unless most of the view's rim and corners are plain or evenly shaded."""
+def _padded(mask: Mask) -> Bytes:
+    return np.pad(255 * mask.astype(np.uint8), 2)
+
+
+def _from_surround(picture: Bytes) -> Floats | None:
+    """How far each pixel is from the surround's grey, where up to 1 is plain.
+
+    None unless most of the view's rim and corners are plain or evenly shaded.
+    """
     y, x = np.indices(picture.shape) / max(picture.shape)
     terms, levels = (
         np.stack([np.ones(picture.shape), x, y, x * y], axis=2),
@@ -60,16 +73,42 @@ def _within_surround(picture: Bytes) -> NDArray[np.bool_] | None:
     rim = np.pad(np.zeros(np.subtract(picture.shape, 2), bool), 1, constant_values=True)
     surround = np.full(picture.shape, np.median(levels[rim]))
     for _ in range(4):  # each fit leaves out what the last one took for the object
-        plain = np.abs(levels - surround) <= PLAIN + surround / 16
+        apart = np.abs(levels - surround) / (PLAIN + np.abs(surround) / 16)
+        plain = apart <= 1
         surround = terms @ np.linalg.lstsq(terms[rim & plain], levels[rim & plain])[0]
     if plain[rim].mean() < 0.6 or plain[[0, 0, -1, -1], [0, -1, 0, -1]].sum() < 3 or plain.all():
         return None
+    return np.asarray(apart)
+
+
+def _within(plain: Mask) -> Mask | None:
+    """The object's mask, holes and all, or None if little is left of it."""
     solid = ndimage.binary_fill_holes(ndimage.binary_closing(np.pad(~plain, 3), iterations=2))[3:-3, 3:-3]
     labels, _ = ndimage.label(solid)
     areas = np.bincount(labels[solid])
     # Shrinking it by a pixel leaves no rim of the surround.
-    within: NDArray[np.bool_] = ndimage.binary_erosion(solid & (areas >= areas.max() / 10)[labels])
+    within: Mask = ndimage.binary_erosion(solid & (areas >= areas.max() / 10)[labels])
     return within if within.sum() >= SHORTEST**2 / 4 else None
+
+
+def _opaque(mask: Mask, apart: Floats) -> Mask | None:
+    """The mask, less its holes and any rim that is nearly as grey as the surround.
+
+    A patch of that grey with marks on it is no hole, but the object's face. A mask in pieces gives None, as
+    they lie on something unseen.
+    """
+    if ndimage.label(ndimage.binary_dilation(mask, iterations=2))[1] > 1:
+        return None
+    patches, _ = ndimage.label(mask & (apart <= 1))
+    width, opaque = (
+        round(HOLE * max(mask.shape)),
+        ~ndimage.binary_propagation(~mask, mask=~mask | (apart <= FAINT)),
+    )
+    for label in np.unique(patches[ndimage.minimum_filter(patches, width) > 0]):
+        patch = patches == label
+        if ndimage.binary_fill_holes(patch).sum() < 1.03 * patch.sum():
+            opaque &= ~ndimage.binary_dilation(patch)
+    return np.asarray(opaque)
 
 
 def pasted(cutout: Cutout, pose: Floats, behind: Bytes) -> Floats:

@@ -17,16 +17,17 @@ from rankeye.bundle import Section
 from rankeye.extractor import Extractor
 from rankeye.image.pose import ONE, Pose
 from rankeye.locate.aligner import Aligner
-from rankeye.locate.detector import Detector
+from rankeye.locate.detector import Detector, Level
 from rankeye.locate.finder import ANY_SIZE
 from rankeye.locate.locator import Detection
 from rankeye_models.gallery.fitting import Views, directions
 from rankeye_models.gallery.policy import Enrolled, Frames, Note
 from rankeye_models.objects.backdrops import empty_scenes
 from rankeye_models.objects.cutouts import Cutout, cut_out, pasted, scene_of
+from rankeye_models.objects.looks import cover, looks_of
 from rankeye_models.objects.models import ALIGNING, WINDOW
 from rankeye_models.objects.views import COPIES, by_file
-from rankeye_models.vision.alignment import Start, fit_aligner
+from rankeye_models.vision.alignment import Clutter, Start, fit_aligner
 from rankeye_models.vision.arrays import (
     Bytes,
     Fields,
@@ -49,7 +50,8 @@ GIVEN_UP = 0.01  # the share of a side's scenes that its cascade may miss
 SLACK = 0.25, 2.0  # nats by which its first and last bounds then give way, as real scenes vary more
 FALSE_WINDOWS = 1500  # that boosting keeps in hand
 SAMPLE = 400  # windows of each class, from which a round chooses its test
-CANDIDATES = 10  # of each side in a frame, and so the most like objects that can be found at once
+CANDIDATES = 64  # of each side in a frame, and so the most like objects that can be found at once
+LEEWAY = 0.75, 0.7, 0.65  # how far towards clutter each stage of the aligner lets a candidate lie
 TRIALS = 20  # pictures of each kind on which an object's searches are tried
 BACKGROUNDS = 400  # pictures that are used; fewer are varied until there are so many
 DRAWN = 60  # scenes that stand in for backgrounds, each in several variations
@@ -57,20 +59,27 @@ DRAWN = 60  # scenes that stand in for backgrounds, each in several variations
 
 class Searcher:
     def __init__(self, model: Section, backgrounds: Sequence[Any] = ()) -> None:
-        window = model.child("objects").child("detector")
-        self.extractor, detector = Extractor(model), Detector(window)
+        objects = model.child("objects")
+        self.extractor, self.detector = Extractor(model), Detector(objects.child("detector"))
+        self.twelfths = 3 if objects.fields.get("turns") else 1  # the angles that need a cascade of their own
+        self.newest = objects.has("turns")  # a bundle of format 1 or 2 stays in it
         # An older bundle may have normalised histograms, and all its sides must scan the same ones.
         self.window = replace(
-            WINDOW, histograms=replace(WINDOW.histograms, reach=int(detector.normaliser.reach))
+            WINDOW, histograms=replace(WINDOW.histograms, reach=int(self.detector.normaliser.reach))
         )
         random = np.random.default_rng(0)
         given = [np.asarray(picture) for picture in backgrounds[:: -(-len(backgrounds) // BACKGROUNDS) or 1]]
         pictures = given or empty_scenes(0, DRAWN)
         more = range(len(pictures), BACKGROUNDS)
         self.backdrops = pictures + [varied_background(pictures[k % len(pictures)], random) for k in more]
-        self.levels = [detector.levels(pyramid_of(picture), 40 * ONE, ANY_SIZE) for picture in self.backdrops]
+        self.levels = [self._levels(picture, 40) for picture in self.backdrops]
         if not any(self.levels):
             raise ValueError("the backgrounds are too small: they need about 64 pixels on a side")
+        anywhere = [_anywhere(picture, random) for picture in self.backdrops * 4]
+        self.clutter = {layout: Clutter(layout, anywhere) for layout in set(ALIGNING)}
+
+    def _levels(self, picture: Bytes, smallest: int) -> list[Level]:
+        return self.detector.levels(pyramid_of(picture), smallest * ONE, ANY_SIZE)
 
     def learn(self, frames: Frames, note: Note) -> Enrolled:
         found = by_file(frames, cut_out, note)
@@ -78,13 +87,18 @@ class Searcher:
         # The pictures alone decide the order and the seed, so that their names and place leave no trace.
         random = np.random.default_rng(sorted(cutouts))
         sides = self._sides([cutouts[key] for key in sorted(cutouts)]) if cutouts else []
-        learnt = [self._search(side, random) for side in sides]
-        rows = np.array([vector for _, vectors in learnt for vector in vectors], np.int8)
-        searches = [search for search, _ in learnt]
-        rows = rows.reshape(-1, COPIES * int(self.extractor.dimensions))
-        # A side is learnt from all the files together, so the first of them stands for them all.
-        origins, count = [*found][:1] * len(rows), sum(map(len, found.values()))
-        return Enrolled(rows, origins, searches, count, self._trials([*cutouts.values()], random))
+        file_of = {id(each): file for file, views in found.items() for each in views}
+        searches, rows, origins = [], list[Views](), []
+        for side in sides:
+            search, made = self._search(side, random)
+            searches.append(search)
+            for cutout, own in zip(side, made, strict=True):
+                rows += list(own)
+                # Without its looks, a search can only be taken out whole, so one file stands for them all.
+                origins += [file_of[id(cutout)] if self.newest else next(iter(found))] * len(own)
+        views = np.array(rows, np.int8).reshape(-1, COPIES * int(self.extractor.dimensions))
+        count = sum(map(len, found.values()))
+        return Enrolled(views, origins, searches, count, self._trials([*cutouts.values()], random))
 
     def _trials(self, cutouts: list[Cutout], random: Generator) -> dict[str, list[Bytes]]:
         own = cutouts[:: len(cutouts) // TRIALS + 1]
@@ -111,18 +125,18 @@ class Searcher:
         return array_of(self.extractor.describer.features(pyramid_of(picture), pose)).astype(np.float32)
 
     def _search(self, side: list[Cutout], random: Generator) -> tuple[Fields, list[Views]]:
-        """A side's search, and the vectors of its rows in the gallery."""
+        """A side's search, and each view's rows in the gallery."""
         shape = np.exp(np.log([cutout.shape() for cutout in side]).mean(axis=0))
         shape /= shape.max()
         sizes = 44 * 1.7 ** random.random(SCENES)
         scenes = [scene_of(side[k % len(side)], size, self.backdrops, random) for k, size in enumerate(sizes)]
         stretch = np.diag([*shape, 1])
-        search = self._cascade(
-            [Scene(picture, pose @ np.linalg.inv(stretch)) for picture, pose in scenes], random
-        )
+        squares = [Scene(picture, pose @ np.linalg.inv(stretch)) for picture, pose in scenes]
+        search, *turned = (self._cascade(_turned(squares, k), random) for k in range(self.twelfths))
+        search |= {"candidates": CANDIDATES} | ({"turned": turned} if turned else {})
         starts = [Start(picture, _rough(pose, stretch, random), pose) for picture, pose in scenes * 2]
         search["aligner"] = fit_aligner(
-            [(layout, 0) for layout in ALIGNING], starts, random, lambda line: None
+            list(zip(ALIGNING, LEEWAY, strict=True)), starts, random, lambda line: None, self.clutter
         )
         search["width"], search["height"] = np.maximum(np.rint(shape * ONE), 1).astype(int).tolist()
         search["weights"] = self._weights(side, scenes[:100]).tobytes()
@@ -138,20 +152,27 @@ class Searcher:
             return array_of(self.extractor.vector(detection, detection.pose))
 
         # A row is the view itself, and then new scenes of it, on which the aligner errs as it will in use.
-        vectors = []
-        for cutout in side * -(-ROWS // len(side)):
-            vectors.append(vector(cutout.picture, cutout.box, pose_of(cutout.box)))
+        def row(cutout: Cutout) -> Views:
+            vectors = [vector(cutout.picture, cutout.box, pose_of(cutout.box))]
             for size in 44 * 3 ** random.random(COPIES - 1):
                 picture, pose = scene_of(cutout, size, self.backdrops, random)
                 vectors.append(vector(picture, pose, _rough(pose, stretch, random)))
-        return search, vectors
+            return np.concatenate(vectors).astype(np.int8)
+
+        rows = [np.array([row(cutout) for _ in range(-(-ROWS // len(side)))]) for cutout in side]
+        if self.newest:
+            search["looks"] = looks_of(side, rows, self.extractor.describer.patches[0], aligner)
+        return search, rows
 
     def _cascade(self, scenes: list[Scene], random: Generator) -> Fields:
+        framed = [(self._levels(picture, 0), pose) for picture, pose in scenes[: BACKGROUNDS // 4]]
+        levels = [each[:] for each in self.levels]  # as boosting uses them up
+
         def backgrounds() -> Iterator[Background]:
-            for index in random.permutation(len(self.levels)):
-                yield self.levels[index], None
+            for index in random.permutation(len(levels)).tolist():
+                yield levels[index], None
                 if index % 4 == 0:  # a window that frames the object badly is background too
-                    yield scenes[int(random.integers(len(scenes)))]
+                    yield framed[index // 4 % len(framed)]
 
         fields = boost(
             self.window,
@@ -165,23 +186,40 @@ class Searcher:
             SAMPLE,
         )
         tests = fields["tests"]
-        for test, slack in zip(tests, np.linspace(*SLACK, ROUNDS), strict=False):
+        for test, slack in zip(tests, np.linspace(*SLACK, len(tests)), strict=True):
             test["bound"] -= round(UNIT * float(slack))
-        return {"tests": tests, "threshold": tests[-1]["bound"] if tests else 0, "candidates": CANDIDATES}
+        return {"tests": tests, "threshold": tests[-1]["bound"] if tests else 0}
 
     def _weights(self, side: list[Cutout], scenes: list[Scene]) -> Bytes:
         """The histograms that matter (9.9): those on the object, by how little its scene sways them."""
         patch = self.extractor.describer.patches[0]
-        nodes = int(patch.columns)
-        over = similarity(4 * nodes * int(patch.scale) / int(patch.width), 0, 2 * nodes, 2 * nodes)
-        masks = [resampled(cutout.mask, cutout.box, over, 4 * nodes, 4 * nodes) for cutout in side]
-        cover = np.mean(masks, axis=0).reshape(nodes, 4, nodes, 4).mean(axis=(1, 3)).T.ravel()
+        covered = np.mean([cover(cutout.mask, cutout.box, patch) for cutout in side], axis=0)
         features = np.array([self._features(picture, pose_of(pose)) for picture, pose in scenes])
-        spread = features.var(axis=0).reshape(len(cover), -1).mean(axis=1)
+        spread = features.var(axis=0).reshape(len(covered), -1).mean(axis=1)
         weights = np.repeat(
-            np.sqrt(cover / (spread + np.median(spread) + 1)), features.shape[1] // len(cover)
+            np.sqrt(covered / (spread + np.median(spread) + 1)), features.shape[1] // len(covered)
         )
         return np.asarray(np.rint(255 * weights / max(weights.max(), 1e-9)), np.uint8)
+
+
+def _turned(scenes: list[Scene], twelfths: int) -> list[Scene]:
+    """The square scenes, each turned clockwise about its middle."""
+
+    def turn(picture: Bytes, pose: Floats) -> Scene:
+        side = len(picture)
+        turned = similarity(1, twelfths * np.pi / 6, side / 2, side / 2) @ similarity(
+            1, 0, -side / 2, -side / 2
+        )
+        return Scene(resampled(picture, np.eye(3), turned, side, side), turned @ pose)
+
+    return [turn(*scene) for scene in scenes] if twelfths else scenes
+
+
+def _anywhere(picture: Bytes, random: Generator) -> Start:
+    x, y = random.random(2) * picture.shape[::-1]
+    return Start(
+        picture, pose_of(similarity(44 * 2 ** random.random(), random.uniform(0, 2 * np.pi), x, y)), None
+    )
 
 
 def _rough(pose: Floats, stretch: Floats, random: Generator) -> Pose:

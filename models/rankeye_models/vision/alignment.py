@@ -4,12 +4,11 @@ Each stage starts where the earlier ones, run in integers, left the detector's r
 correction it learns to tell the objects from the false candidates.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from sklearn.linear_model import LogisticRegression
 
 from rankeye.describe.patch import Patch
 from rankeye.image.pose import ONE, Pose
@@ -29,6 +28,7 @@ from rankeye_models.vision.arrays import (
 from rankeye_models.vision.settings import PatchLayout
 
 RIDGE = 0.03  # as a share of the features' mean variance
+CLUTTER_RIDGE = 1.0  # likewise, and large, since real scenes are not those that were learnt
 JITTER = 0.3  # the share of starts that are moved at random, to keep a later stage able to recover
 
 
@@ -36,6 +36,25 @@ class Start(NamedTuple):
     picture: Bytes
     pose: Pose
     truth: Floats | None  # None for a false candidate
+
+
+class Clutter:
+    """What a patch sees of scenes at large, which tells any object from them without examples of its own.
+
+    It is Fisher's discriminant, with the scenes' scatter standing for the object's too.
+    """
+
+    def __init__(self, layout: PatchLayout, starts: Sequence[Start]) -> None:
+        features = _features(Patch(section(layout.fields())), starts)
+        self.mean, scatter = features.mean(axis=0), np.cov(features.T)
+        self.inverse = np.linalg.inv(
+            scatter + CLUTTER_RIDGE * np.trace(scatter) / len(scatter) * np.eye(len(scatter))
+        )
+
+    def axis(self, centre: Floats) -> Floats:
+        """Weights by which features rise by 1 from its mean to an object's, which is `centre`."""
+        weights = self.inverse @ (centre - self.mean)
+        return np.asarray(weights / max(weights @ (centre - self.mean), 1e-9))
 
 
 def _features(patch: Patch, starts: Sequence[Start]) -> Floats:
@@ -63,7 +82,12 @@ def _jittered(start: Start, spread: float, random: Generator) -> Start:
 
 
 def _fit_stage(
-    layout: PatchLayout, objects: Sequence[Start], others: Sequence[Start], given_up: float, random: Generator
+    layout: PatchLayout,
+    objects: Sequence[Start],
+    others: Sequence[Start],
+    given_up: float,
+    random: Generator,
+    clutter: Clutter | None,
 ) -> Fields:
     patch = Patch(section(layout.fields()))
     jittered = [_jittered(start, 0.8 / layout.scale, random) for start in objects]
@@ -74,8 +98,13 @@ def _fit_stage(
     scatter += RIDGE * np.trace(scatter) / len(scatter) * np.eye(len(scatter))
     weights = np.linalg.solve(scatter, features.T @ (targets - targets.mean(axis=0)).astype(np.float32)).T
 
-    verdict, bias = np.zeros(patch.size), 1.0
-    if given_up and len(others) > 100:
+    verdict: Floats = np.zeros(patch.size)
+    bias = 1.0
+    if clutter:
+        verdict, bias = clutter.axis(centre), given_up
+    elif given_up and len(others) > 100:
+        from sklearn.linear_model import LogisticRegression  # a second to load, and objects need none
+
         spread = float(features.std())
         both = np.concatenate([features[:20_000], _features(patch, others) - centre]) / spread
         is_object = np.arange(len(both)) < len(both) - len(others)
@@ -102,13 +131,17 @@ def fit_aligner(
     starts: Sequence[Start],
     random: Generator,
     report: Callable[[str], None],
+    clutter: Mapping[PatchLayout, Clutter] = {},
 ) -> Fields:
-    """A bundle's aligner. Each stage has its patch, and the share of the objects that it may give up."""
+    """A bundle's aligner. Each stage has its patch, and the share of the objects that it may give up.
+
+    For a patch that has its `clutter`, the share is instead that of the way from the objects to the clutter.
+    """
     objects = [start for start in starts if start.truth is not None]
     others = passing = [start for start in starts if start.truth is None]
     fitted = []
     for layout, given_up in stages:
-        fitted.append(_fit_stage(layout, objects, others, given_up, random))
+        fitted.append(_fit_stage(layout, objects, others, given_up, random, clutter.get(layout)))
         objects, passing = _refined(fitted[-1], objects, True), _refined(fitted[-1], passing, True)
         others = _refined(fitted[-1], others, False)  # the few that pass would be too few to learn from
         error = np.median(np.hypot(*_corrections(objects)[:, :2].T))

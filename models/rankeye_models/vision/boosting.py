@@ -5,14 +5,14 @@ ratio of the two classes in each step of its table (Schapire and Singer, 1999). 
 small share of the objects' windows. Whenever few background windows are left, the runtime finds more.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from rankeye.image.pose import ONE
+from rankeye.image.pose import ONE, Pose
 from rankeye.locate.cascade import STEPS
 from rankeye.locate.detector import Detector, Level
 from rankeye.locate.finder import ANY_SIZE
@@ -21,7 +21,7 @@ from rankeye_models.vision.arrays import (
     Fields,
     Floats,
     array_of,
-    nodes_of,
+    pose_of,
     pyramid_of,
     section,
     size_of,
@@ -33,16 +33,12 @@ UNIT = 32  # a score of one nat
 SHRINKAGE = 0.7
 SAMPLE = 3000  # windows of each class on which a round looks for candidates
 BEAM = 24
+FROM_A_LEVEL = 4  # false windows at most, evenly spread, so that no picture dominates
 
 # A picture or its levels, and any object in it. Windows that frame that badly count as background.
+# A level in which no window passes is taken out of its list, as more tests can only drop more.
 Background = tuple[Bytes | list[Level], Floats | None]
 Indices = NDArray[np.intp]
-
-
-def windows_of(detector: Detector, level: Level) -> Bytes:
-    """Shape (across, down, columns, rows, entries of a node)."""
-    shape = (detector.columns, detector.rows)
-    return np.moveaxis(sliding_window_view(nodes_of(level.lattice), shape, axis=(0, 1)), 2, -1)
 
 
 def object_windows(detector: Detector, scenes: Iterable[Scene]) -> Bytes:
@@ -54,12 +50,13 @@ def object_windows(detector: Detector, scenes: Iterable[Scene]) -> Bytes:
         levels = detector.levels(pyramid_of(picture), int(size / reach), int(size * reach))
         if levels:
             level = min(levels, key=lambda level: abs(int(level.size) - size))
-            windows = windows_of(detector, level)
-            column, row = np.rint(
-                (pose[:2, 2] * ONE - np.array([level.x, level.y])) / int(level.step)
-            ).astype(int)
-            if 0 <= column < windows.shape[0] and 0 <= row < windows.shape[1]:
-                found.append(windows[column, row].flatten())
+            lattice, step = level.lattice, int(level.step)
+            column, row = (
+                round((pose[0, 2] * ONE - level.x) / step),
+                round((pose[1, 2] * ONE - level.y) / step),
+            )
+            if 0 <= column <= lattice.columns - detector.columns and 0 <= row <= lattice.rows - detector.rows:
+                found.append(array_of(detector.window(lattice, 8 * (column * lattice.rows + row))))
     return np.array(found)
 
 
@@ -67,32 +64,33 @@ def false_windows(
     detector: Detector, backgrounds: Iterator[Background], count: int, random: Generator
 ) -> Bytes:
     """About `count` windows that pass the tests so far, or as many as the backgrounds hold."""
-    found, total = [], 0
+    found = []
     for picture, pose in backgrounds:
         levels = picture if isinstance(picture, list) else detector.levels(pyramid_of(picture), 0, ANY_SIZE)
-        for level in levels:
+        truth = None if pose is None else pose_of(pose)
+        for level in levels[:]:
             passed = detector.scan(level.lattice)
-            if not passed.count:
+            if not (total := int(passed.count)):
+                levels.remove(level)
                 continue
-            nodes = array_of(passed.starts)[: passed.count] // 8
-            if len(nodes) > 4:  # so that no picture dominates
-                nodes = random.choice(nodes, 4, replace=False)
-            columns, rows = np.divmod(nodes, int(level.lattice.rows))
-            if pose is not None:
-                size = size_of(pose) * ONE
-                x, y = level.x + columns * level.step, level.y + rows * level.step
-                distance = np.hypot(x - pose[0, 2] * ONE, y - pose[1, 2] * ONE) / size
-                octaves = abs(np.log2(int(level.size) / size))
-                # Further out there may be another object, which has no label.
-                wrong = (distance < 0.6) & ((distance > 0.3) | (octaves > 0.75))
-                columns, rows = columns[wrong], rows[wrong]
-            found.append(
-                windows_of(detector, level)[columns, rows].reshape(-1, detector.columns * detector.rows * 8)
-            )
-            total += len(columns)
-        if total >= count:
+            starts, taken, phase = memoryview(passed.starts), min(total, FROM_A_LEVEL), random.random()
+            for k in range(taken):
+                start = starts[int((k + phase) * total / taken)]
+                if truth is None or _frames_badly(level.pose(start), truth):
+                    found.append(bytes(memoryview(detector.window(level.lattice, start))))
+        if len(found) >= count:
             break
-    return np.concatenate(found) if found else np.empty((0, detector.columns * detector.rows * 8), np.uint8)
+    return np.frombuffer(b"".join(found), np.uint8).reshape(-1, detector.columns * detector.rows * 8)
+
+
+def _frames_badly(window: Pose, truth: Pose) -> bool:
+    """Further out than this there may be another object, which has no label."""
+    size = int(truth.size())
+    distance, octaves = (
+        math.hypot(window.x - truth.x, window.y - truth.y) / size,
+        abs(math.log2(int(window.ux) / size)),
+    )
+    return bool(distance < 0.6 and (distance > 0.3 or octaves > 0.75))
 
 
 class _Class:

@@ -43,9 +43,31 @@ def test_strangers_and_clutter_get_no_name(model):
     assert not any(sighting.name for frame in frames for sighting in model.identify(frame))
 
 
-def test_eight_like_objects_are_all_found(model):
-    laid = [Laid("A12", x, y, 75) for x in range(50, 400, 100) for y in (50, 150)]
-    assert names(model, [lay(bench(400, 200), laid, noise=2)]) == ["A12"] * 8
+def test_twenty_like_objects_are_all_found(model):
+    laid = [Laid("A12", x, y, 75) for x in range(50, 500, 100) for y in range(50, 400, 100)]
+    assert names(model, [lay(bench(500, 400), laid, noise=2)]) == ["A12"] * 20
+
+
+def test_a_label_with_one_other_character_gets_no_name(model):
+    for label in "A12", "A13", "B12":
+        frames = [lay(room(seed), [Laid(label, 120, 120, 60 + 20 * seed, 9 * seed)]) for seed in range(4)]
+        assert names(model, frames) == (["A12"] * 4 if label == "A12" else [])
+
+
+def test_a_nut_is_no_washer_and_a_washers_hole_may_show_anything():
+    model = Recognizer(bundle.decode(enrol_objects({"washer": [crop("washer")]}), "test"))
+    for part, expected in ("washer", ["washer"] * 4), ("nut", []):
+        assert names(model, [lay(room(k), [Laid(part, 120, 120, 90, 20 * k)]) for k in range(4)]) == expected
+
+
+def test_one_files_view_is_listed_and_taken_out_alone(cli, folders, tmp_path):
+    path, views = tmp_path / "p.rkb", {"label": [crop("A13"), crop("A12"), crop("key")]}
+    assert cli("train", "--objects", folders("crops", views), "-o", path, "--max-turn", 0)[0] == 0
+    assert all(f"views from label/{number}.png" in cli("inspect", path)[1] for number in range(3))
+    assert cli("remove", path, "label", "--from", "0.png", "--from", "2.png")[0] == 0
+    frames = [lay(bench(), [Laid(part, 120, 120)]) for part in ("A13", "A12", "key")]
+    assert [names(Recognizer.load(path), [frame]) for frame in frames] == [[], ["label"], []]
+    assert b"0.png" not in path.read_bytes() and len(bundle.read(path).fields["searches"]) == 1
 
 
 def test_a_stream_follows_two_objects(model):
@@ -130,10 +152,10 @@ def test_train_reports_its_trials_and_warns_of_what_it_cannot_find(cli, folders,
 
 
 def test_a_look_alike_is_refused_when_it_is_shown(cli, folders, tmp_path):
-    crops, others = (folders(part, {part: [crop(part)]}) for part in ("washer", "nut"))
+    crops, others = (folders(part, {part: [crop(part)]}) for part in ("M8x40", "M8x45"))
     assert cli("train", "--objects", crops, "--strangers", others, "-o", tmp_path / "p.rkb")[0] == 0
-    frames = [lay(bench(), [Laid(part, 120, 120, 90, 10)]) for part in ("washer", "nut")]
-    assert [names(Recognizer.load(tmp_path / "p.rkb"), [frame]) for frame in frames] == [["washer"], []]
+    frames = [lay(bench(), [Laid(part, 120, 120, 90, 10)]) for part in ("M8x40", "M8x45")]
+    assert [names(Recognizer.load(tmp_path / "p.rkb"), [frame]) for frame in frames] == [["M8x40"], []]
 
 
 def test_an_object_is_added_to_a_search_of_format_1(cli, folders, tmp_path):
