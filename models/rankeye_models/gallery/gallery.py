@@ -52,6 +52,7 @@ class Gallery:
         self.refused: list[Individual] = []  # those who must never get a name
         self.false_accepts = checked_rate(false_accepts)  # the share of strangers' frames that may be named
         self.settings = MachineSettings()
+        self._last: tuple[object, bytes] = None, b""  # what was last fitted, and its bundle
 
     # Reading and writing
 
@@ -93,7 +94,10 @@ class Gallery:
         """Fit the machine, and give the bundle's bytes."""
         names = sorted(self.named)  # so that the order of enrolment leaves no trace
         everyone = [self.named[name] for name in names] + self.refused
-        return fitted_bundle(self.policy, names, everyone, self.false_accepts, self.settings)
+        inputs = self.policy, names, everyone, self.false_accepts, self.settings
+        if inputs != self._last[0]:  # objects are tried before they are saved
+            self._last = inputs, fitted_bundle(*inputs)
+        return self._last[1]
 
     def _refusals_lost(self, path: FilePath) -> list[Origin]:
         """The origins of those whom only the bundle at `path` refuses, and whose pictures no file holds."""

@@ -7,7 +7,9 @@ import numpy as np
 
 from rankeye.extractor import Extractor
 from rankeye.image.pose import ONE, crop, upright
+from rankeye.locate.background import Blob
 from rankeye.locate.locator import Detection
+from rankeye.locate.outlines import BUSY
 from rankeye_models.gallery.fitting import Views
 from rankeye_models.gallery.policy import Enrolled, Frames, Note
 from rankeye_models.objects.empty import subject
@@ -21,6 +23,10 @@ COPIES = 4  # of each view, in one row of a gallery
 SHIFTS = (((2.5, 0.0), 0.7, 0.0), ((0.0, 2.5), 1.0, 1.5), ((-2.0, -2.0), 1.15, 0.0))
 ROOM = 8  # pixels around the patch
 NOTHING = "nothing in it differs from the empty scene"
+ELSEWHERE = "its scene is not that of --empty; if the camera has moved, capture the scene and the parts again"
+FEW_EDGES = 0.005  # of a scene's cells
+SHOWN = 0.4  # the least share of a scene's edges that a view shows to within 45°; by chance it is a quarter
+BUSY_CORNER = 0.15  # a share of edges that no part puts in three corners of a frame
 
 
 def copies(extractor: Extractor, detection: Detection) -> Views:
@@ -62,6 +68,22 @@ def by_file(frames: Frames, view_of: Callable[[Any], View], note: Note) -> dict[
     return found
 
 
+def _is_another_scene(detection: Detection) -> bool:
+    """Whether the frame lacks the empty scene's edges or, if that has none, has others in its corners.
+
+    All of such a frame differs, and it would be enrolled as one large part that the frame cuts.
+    """
+    assert isinstance(detection, Blob)
+    planes = detection.subtractor.empty, detection.cells
+    empty, seen = (np.array(np.gradient(picture_of(plane).astype(np.float32))) for plane in planes)
+    steep, now = np.hypot(*empty), np.hypot(*seen)
+    if (edges := 2 * steep >= BUSY).mean() > FEW_EDGES:
+        return bool(np.mean(((empty * seen).sum(axis=0) > 0.7 * steep * now)[edges]) < SHOWN)
+    high, wide = (side // 10 + 1 for side in now.shape)
+    corners = now[:high, :wide], now[:high, -wide:], now[-high:, :wide], now[-high:, -wide:]
+    return bool(sorted(np.mean(2 * corner >= BUSY) for corner in corners)[1] > BUSY_CORNER)
+
+
 def fixed_views(extractor: Extractor, frames: Frames, note: Note) -> Enrolled:
     """Of a file that shows the part whole, the frames in which it comes or goes are passed over."""
 
@@ -70,6 +92,8 @@ def fixed_views(extractor: Extractor, frames: Frames, note: Note) -> Enrolled:
             raise ValueError(NOTHING)
         if (detection := subject(detections)) is None:
             raise ValueError("it shows several parts; show one at a time, or take the empty scene again")
+        if not detection.whole and _is_another_scene(detection):
+            raise ValueError(ELSEWHERE)
         return detection.whole, copies(extractor, detection)
 
     rows, origins = [], []

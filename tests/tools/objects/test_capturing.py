@@ -15,6 +15,7 @@ def test_only_new_views_of_one_whole_part_are_kept(cli, folders, tmp_path):
     Image.fromarray(bench()).save(empty := tmp_path / "empty.png")
     key, bolt = Laid("key", 160, 120), Laid("bolt", 160, 120)
     scenes = [[], [key._replace(x=5)], [key], [key._replace(x=200)], [key, bolt._replace(x=50)], [bolt]]
+    scenes.append([Laid("gear", 200, 120, 150), Laid("washer", 50, 120, 70)])
     frames = [lay(bench(), parts) for parts in scenes]
     source = folders("camera", {"": frames})
     status, out, _ = cli("capture", source, tmp_path / "key", "--objects", "--empty", empty)

@@ -116,6 +116,38 @@ def test_a_part_that_a_hand_exchanges_gets_its_own_verdict(model, other, name):
     assert verdicts(model, frames) == ["A12", name]
 
 
+def test_two_parts_that_a_shadow_joins_are_not_counted_again():
+    apart = lay(EMPTY, [Laid("bolt", 90, 150), Laid("bolt", 230, 150)])
+    joined = np.where((np.abs(X - 160) < 40) & (np.abs(Y - 150) < 6), np.uint8(20), apart)
+    views = {"bolt": [lay(EMPTY, [BOLT]), joined]}  # as a careless capture leaves it
+    model = Recognizer(bundle.decode(enrol_objects(views, empty=EMPTY), "test"))
+    assert verdicts(model, [apart] * 2 + [joined] * 8 + [apart] * 2) == ["bolt"] * 2
+    assert len(verdicts(model, [apart] * 2 + [joined] * 70)) == 3  # a heap that stays is reported once
+
+
+def test_a_track_does_not_pass_to_a_hand_at_the_edge(model):
+    stream = model.stream()
+    assert stream.push(lay(EMPTY, [Laid("bolt", 160, 130)]))
+    assert [stream.push(reached(EMPTY, 100, 230)) for _ in range(4)] == [[]] * 4
+
+
+def test_a_label_that_is_exchanged_between_two_frames_gets_its_own_verdict():
+    frames = [
+        lay(EMPTY, [Laid(label, 160, 150)], noise=2, seed=k) for label in ("A12", "A13") for k in range(5)
+    ]
+    assert verdicts(trained(EMPTY, ["A12", "A13"]), frames) == ["A12", "A13"]
+
+
+@pytest.mark.parametrize("scene", ["another", "moved", "for a plain one"])
+def test_a_view_of_another_scene_is_not_enrolled(scene):
+    busy, other = (clutter(np.random.default_rng(seed), 240) // 2 for seed in (2, 4))
+    empty = bench(240, 240) if scene == "for a plain one" else busy
+    view, notes = lay(np.roll(busy, 12, (0, 1)) if scene == "moved" else other, [BOLT]), []
+    with pytest.raises(ValueError, match="no frame has a usable view"):
+        enrol_objects({"bolt": [view]}, lambda *note: notes.append(note), empty=empty)
+    assert "its scene is not that of --empty" in notes[0][1]
+
+
 def test_a_part_keeps_its_verdict_as_it_recedes(model):
     frames = [lay(EMPTY, [Laid("bolt", 160, 180 - 4 * k, 80 - k)]) for k in range(36)]
     assert model.identify(frames[-1])[0].name is None

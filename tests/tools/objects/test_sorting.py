@@ -121,6 +121,13 @@ def test_inspect_counts_the_searches(cli):
     assert sum(part["bytes"] for part in summary["parts"].values()) > 0.99 * summary["bytes"]
 
 
+def test_inspect_gives_one_line_to_a_folder_of_captured_frames(cli, folders, tmp_path):
+    views = {"bolt": [lay(bench(64, 64), [Laid("bolt", 32, 32, 50, angle)]) for angle in range(7)]}
+    assert cli("train", "--whole-frame", folders("parts", views), "-o", tmp_path / "p.rkb")[0] == 0
+    assert "\n    7 views from 7 files in bolt, added" in cli("inspect", tmp_path / "p.rkb")[1]
+    assert len(json.loads(cli("inspect", tmp_path / "p.rkb", "--json")[1])["views"]["bolt"]) == 7
+
+
 def test_a_barely_known_part_is_named_after_an_empty_jig():
     jig = bench(128, 128)
     views = {part: [lay(jig, [Laid(part, 64, 64, 100)])] for part in ("bolt", "washer")}

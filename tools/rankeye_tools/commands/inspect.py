@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 from collections import Counter
+from itertools import groupby
 from typing import Any
 
 import msgpack
@@ -16,6 +17,7 @@ from rankeye_tools.terminal import counted, printable
 
 # A bundle's kind, and the class that checks it in full.
 READERS = {"recognizer": Recognizer, "machine": Machine}
+LISTED = 5  # files of one folder, at most, get a line each; --json lists them all
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -70,11 +72,17 @@ def _gallery(top: Section, names: list[str]) -> dict[str, Any]:
 
 
 def _view_lines(rows: list[dict[str, Any]]) -> list[str]:
-    return [
-        f"    {counted(row['count'], 'view')} from {row['from'] or 'a source that was not recorded'}"
-        + (f", added {row['added']}" if row["added"] else "")
-        for row in rows
-    ]
+    """A line for each source, but one for all the files of a folder that gave many on one day."""
+    lines = []
+    for (added, folder), group in groupby(
+        rows, lambda row: (row["added"], os.path.dirname(row["from"] or ""))
+    ):
+        sources = [(row["count"], row["from"] or "a source that was not recorded") for row in group]
+        if folder and len(sources) > LISTED:
+            sources = [(sum(count for count, _ in sources), f"{len(sources)} files in {folder}")]
+        when = f", added {added}" if added else ""
+        lines += [f"    {counted(count, 'view')} from {source}{when}" for count, source in sources]
+    return lines
 
 
 def _settings(part: dict[str, Any] | list[Any]) -> dict[str, Any]:

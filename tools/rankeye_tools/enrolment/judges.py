@@ -16,6 +16,7 @@ from rankeye.image.pose import ONE, Pose, crop
 from rankeye.locate.background import BackgroundSubtractor
 from rankeye.locate.flaws import sharpness
 from rankeye.locate.locator import dominant, turn_to_find, whole_frame
+from rankeye.track.parts import DWARFED
 from rankeye_models.objects.empty import empty_fields, subject
 from rankeye_sensor import Frame
 from rankeye_tools.media.grey import around
@@ -148,7 +149,9 @@ class ObjectJudge(Judge):
         detections = self.subtractor.locate(pyramid, 0)
         if not detections:
             raise Unfit("nothing there: put the part in view")
-        if (detection := subject(detections)) is None:
+        areas = sorted(each.box[2] * each.box[3] for each in detections)
+        # Only specks may lie beside it, as two parts that a shadow joins can dominate a third.
+        if (detection := subject(detections)) is None or DWARFED * sum(areas[:-1]) > areas[-1]:
             raise Unfit("several parts: one at a time")
         if not detection.whole:
             raise Unfit("cut off: move the part to the middle, and take your hand away")
