@@ -17,6 +17,7 @@ PLAIN = 8  # grey levels by which a plain surround may differ from an even slope
 TIPS = 0.03  # the share of a mask at each end that does not move its box: a lead, or the tip of a shadow
 TILT = 0.3  # radians each way at which an object is shown; a search tries it every 0.52
 FAINT = 3  # times PLAIN, within which it is unsure where the object ends
+CLEAR_RIM = 0.8  # the share of a plain view's rim that is surround; a close crop touches the rest
 HOLE = 0.1  # of a view's longer side; a narrower patch of the surround's grey is taken for print
 OWN_SURROUND = 0.3  # the share of the scenes in which an object keeps its view's surround
 
@@ -29,6 +30,7 @@ class Cutout(NamedTuple):
     mask: Bytes  # 255 on the object
     box: Floats  # from the unit square around the origin to the object's box
     opaque: Bytes | None  # 255 where the scene cannot show through it; None if the view does not tell
+    plain: bool  # whether its surround is plain all round, so that no edge in the view is the scene's
 
     def shape(self) -> Floats:
         """Its width and height, over the longer of them."""
@@ -48,12 +50,21 @@ def cut_out(view: Any) -> Cutout:
         raise ValueError("it is blank")
     apart = _from_surround(picture)
     mask = None if apart is None else _within(apart <= 1)
-    opaque = None if apart is None or mask is None else _opaque(mask, apart)
+    plain = (
+        apart is not None and np.mean(np.concatenate([*apart[[0, -1]], *apart.T[[0, -1]]]) <= 1) >= CLEAR_RIM
+    )
+    opaque = _opaque(mask, apart) if plain and apart is not None and mask is not None else None
     mask = np.ones(picture.shape, bool) if mask is None else mask
     first, last = np.quantile(np.argwhere(mask)[:, ::-1], [TIPS, 1 - TIPS], axis=0)
     size, (x, y) = np.maximum((last - first) / (1 - 2 * TIPS) + 1, SHORTEST / 4), (first + last) / 2 + 2.5
     box = similarity(1, 0, x, y) @ np.diag([*size, 1])
-    return Cutout(np.pad(picture, 2, "edge"), _padded(mask), box, None if opaque is None else _padded(opaque))
+    return Cutout(
+        np.pad(picture, 2, "edge"),
+        _padded(mask),
+        box,
+        None if opaque is None else _padded(opaque),
+        bool(plain),
+    )
 
 
 def _padded(mask: Mask) -> Bytes:

@@ -10,7 +10,7 @@ from rankeye.locate.aligner import Aligner
 from rankeye_models.gallery.fitting import Views
 from rankeye_models.gallery.individual import covering, row_key
 from rankeye_models.objects.cutouts import Cutout
-from rankeye_models.objects.limits import with_limits
+from rankeye_models.objects.limits import LOOSE, LOOSEST, OUTLIER, TYPICAL, with_limits
 from rankeye_models.vision.arrays import (
     Bytes,
     Fields,
@@ -35,7 +35,8 @@ def looks_of(side: Sequence[Cutout], rows: Sequence[Views], patch: Patch, aligne
         pose = aligner.align(pyramid, pose_of(cutout.box)) or pose_of(cutout.box)
         entries.append(array_of(patch.features(pyramid, pose)))
         look = {"entries": entries[-1].tobytes(), "inside": _inside(cutout, patch, matrix_of(pose)).tobytes()}
-        views.append(look | {"unsure": cutout.opaque is None, "rows": list(map(row_key, own))})
+        least = (TYPICAL, OUTLIER) if cutout.opaque is not None else LOOSE if cutout.plain else LOOSEST
+        views.append(look | {"least": list(least), "rows": list(map(row_key, own))})
     return with_limits([views[k] for k in covering((np.array(entries) >> 1).astype(np.int8))])
 
 

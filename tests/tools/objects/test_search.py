@@ -60,6 +60,12 @@ def test_a_nut_is_no_washer_and_a_washers_hole_may_show_anything():
         assert names(model, [lay(room(k), [Laid(part, 120, 120, 90, 20 * k)]) for k in range(4)]) == expected
 
 
+def test_the_scene_in_a_crop_is_not_taken_for_a_mark_on_the_object():
+    view = lay(room(9), [Laid("gear", 120, 120, 116)])[58:182, 58:182]
+    model = Recognizer(bundle.decode(enrol_objects({"gear": [view]}, max_turn=0), "test"))
+    assert names(model, [lay(room(k), [Laid("gear", 120, 120, 90)]) for k in range(4)]) == ["gear"] * 4
+
+
 def test_one_files_view_is_listed_and_taken_out_alone(cli, folders, tmp_path):
     path, views = tmp_path / "p.rkb", {"label": [crop("A13"), crop("A12"), crop("key")]}
     assert cli("train", "--objects", folders("crops", views), "-o", path, "--max-turn", 0)[0] == 0
