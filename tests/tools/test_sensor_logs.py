@@ -229,6 +229,12 @@ def test_a_row_whose_readings_have_units_is_answered(cli, pump, tmp_path):
     )
 
 
+def test_a_banner_with_numbers_does_not_set_a_streams_layout(board, fan):
+    rows = text(hum("slow", 64), "Gyro: 12 -4\nAccel: 3 4\nready\n")
+    done = subprocess.run([*board(), "predict", fan], input=rows, capture_output=True, text=True)
+    assert done.stdout.split() == ["class", "slow", "slow"]
+
+
 def test_a_row_of_units_gets_no_answer(cli, pump, tmp_path):
     assert cli("predict", pump, write(tmp_path / "t.csv", [["mA", "-"], [9, 9]], "a,b\n"))[:2] == (
         0,

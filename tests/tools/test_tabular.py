@@ -70,6 +70,14 @@ def test_each_way_of_saving_gives_the_same_examples(read, content):
     assert examples.labels == ["007", "NA", "007"]
 
 
+@pytest.mark.parametrize(
+    "banner", ["Shed report,,\n,,", "gain 2 4", "Offsets: -12, 4, 33, 1", "Offsets: 1 2 3\nready"]
+)
+def test_a_banner_above_rows_without_a_header_is_passed_over(read, banner):
+    examples = read(banner + "\n" + "1,5,2\n4,3,9\n2,8,1\n" * 9, "value", "column3")
+    assert examples.values == [1, 5, 4, 3, 2, 8] * 9
+
+
 RNG = np.random.default_rng(0)
 N = np.arange(200)
 NOISE = RNG.normal(20, 2, 200).round(2)

@@ -102,15 +102,13 @@ def find_layout(lines: Lines, names: Sequence[str], widths: Collection[int], wai
                 if header := _heading_rows(lines, way, 1 if 1 in widths else 2):
                     return header
                 named = named or (way if way.width > 1 else None)
-        if row := _as_numbers(ways, widths, alone=not keys):
+        if (row := _as_numbers(ways, widths, alone=not keys)) and not _is_remark(lines, row, widths, wait):
             found = _header_above(lines, row, above)
             if not (keys or widths) or row.width in widths:
                 return named or found
             numbered = numbered or found
-        if (
-            line.strip()
-        ):  # a file's empty rows above the table are a spreadsheet's, and a stream's are glitches
-            above += [way for way in ways if not wait or any(map(str.strip, way.header))]
+        # A file's empty rows above the table are a spreadsheet's, and a stream's are glitches.
+        above += [way for way in ways if line.strip() and (_names(way) or not wait)]
     return named or numbered or max(above, key=lambda way: way.width, default=None)
 
 
@@ -130,19 +128,36 @@ def _as_numbers(ways: list[Layout], widths: Collection[int], alone: bool) -> Lay
     """The split that makes the line mostly readings, if one does. With `alone`, one number will do."""
     for way in sorted(ways, key=lambda way: way.width not in widths):
         readings = sum(map(is_reading, way.header))
-        texts = sum(map(bool, map(str.strip, way.header))) - readings
+        texts = len(_names(way)) - readings
         enough = readings > texts or (readings == texts > 0 and way.width in widths and way.delimiter != " ")
         if enough and (way.width > 1 or 1 in widths or (alone and not widths)):
             return way
     return None
 
 
+def _is_remark(lines: Lines, row: Layout, widths: Collection[int], wait: bool) -> bool:
+    """Whether it is a line such as "Offsets: 12 -4", unlike the rows below. A stream waits only in doubt."""
+    first = row.header[0].strip()
+    if not first[:1].isalpha() or is_reading(first) or not (wait or row.delimiter == " " or " " in first):
+        return False
+    following = enumerate(islice(lines.peek(row.start), MOST_ABOVE), row.start)
+    rows = filter(
+        None, (_as_numbers(_ways(lines, n, line, wait), widths, alone=False) for n, line in following)
+    )
+    later = {(way.delimiter, way.width) for way in islice(rows, 2, 4)}  # the very next may be remarks too
+    return bool(later) and (row.delimiter, row.width) not in later
+
+
 def _header_above(lines: Lines, row: Layout, above: list[Layout]) -> Layout:
     """Of the lines of words that fit this row, the first with the most different ones: others give units."""
     alike = [way for way in above if way.delimiter == row.delimiter or way.width == 1]
     wordy = [_with_row_names(lines, way) for way in alike if _is_wordy(way)]
-    if fitting := [way for way in wordy if len(trimmed(row.header)) <= way.width <= row.width]:
-        return max(fitting, key=lambda way: len({cell.strip() for cell in way.header} - {""}))
+    cells = len(trimmed(row.header))
+    # A spreadsheet pads a title with empty cells, so a header must name half of the columns.
+    if fitting := [
+        way for way in wordy if cells <= min(way.width, 2 * len(_names(way))) and way.width <= row.width
+    ]:
+        return max(fitting, key=lambda way: len(set(_names(way))))
     # With no header, damaged rows just above this one belong to the table too.
     start = row.start - 1
     while any(way.start == start and not _is_wordy(way) for way in alike):
@@ -150,8 +165,12 @@ def _header_above(lines: Lines, row: Layout, above: list[Layout]) -> Layout:
     return Layout(row.delimiter, [], row.width, start)
 
 
+def _names(way: Layout) -> list[str]:
+    return [name for name in map(str.strip, way.header) if name]
+
+
 def _is_wordy(way: Layout) -> bool:
-    return any(map(str.strip, way.header)) and not any(map(is_reading, way.header))
+    return bool(_names(way)) and not any(map(is_reading, way.header))
 
 
 def _heading_rows(lines: Lines, way: Layout, least_width: int) -> Layout | None:
