@@ -33,16 +33,16 @@ class _Candidates:
     numbers: Indices  # of the centres, among the rows or as given
 
     def blocks(self, bar: Bar) -> Iterator[tuple[slice, Floats]]:
-        """Some rows, and each function's values on them."""
+        """Some rows, and the kernel's values on them, with a row for each centre."""
         for part in bands(len(self.x), len(self.centres)):
-            values = require_finite(self.kernel(self.x[part], self.centres))
-            yield part, np.vstack([values.T, np.ones(len(values))])
+            yield part, require_finite(self.kernel(self.x[part], self.centres)).T
             bar.show(0, 0)
 
     def basis(self, bar: Bar) -> Floats:
         basis = np.empty((len(self.centres) + 1, len(self.x)))
         for part, block in self.blocks(bar):
-            basis[:, part] = block
+            basis[:-1, part] = block
+        basis[-1] = 1
         return basis
 
 
@@ -140,7 +140,8 @@ class RVR(RegressorMixin, _RelevanceMachine):  # type: ignore[misc]
             if len(candidates.centres) <= self._room(len(x)):
                 basis = candidates.basis(bar)
             else:
-                rows = condense(np.vstack([block, targets[part]]) for part, block in candidates.blocks(bar))
+                ends = np.stack([np.ones(len(x)), targets])
+                rows = condense(np.vstack([block, ends[:, part]]) for part, block in candidates.blocks(bar))
                 basis, targets = rows[:-1], rows[-1]
             likelihood = Regression(basis, targets, self.noise and self.noise**2, len(x))
             posterior, steps = maximise(likelihood, self.tol, bar)

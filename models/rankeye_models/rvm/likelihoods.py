@@ -12,9 +12,10 @@ import numpy as np
 from scipy.linalg.lapack import dposv, dpotrf, dpstrf, dtrtri
 from scipy.special import expit
 
-from rankeye_models.kernels import Floats, Indices
+from rankeye_models.kernels import Floats, Indices, bands
 
 LEAST_NOISE = 1e-6  # of the targets' variance: exact targets would drive the noise to zero
+SQUARED_AT_ONCE = 1 << 13  # values: few enough to stay in the processor's cache
 NEWTON_STEPS = 50
 NEWTON_GAIN = 1e-3  # a step that promises less than this much log probability is the last
 
@@ -106,8 +107,9 @@ class Classification:
         return Posterior(active, precisions, weights, root, 1.0, occam - cost)
 
     def overview(self) -> tuple[Floats, Floats, Floats]:
-        norms = np.einsum("ij,ij,j->i", self.basis, self.basis, self.spread)
-        crossed = np.vstack([self.weighted, self.weighted_targets]) @ self.basis.T
+        parts = bands(len(self.basis), self.rows, SQUARED_AT_ONCE)
+        norms = np.concatenate([np.square(self.basis[part]) @ self.spread for part in parts])
+        crossed = np.concatenate([self.weighted, self.weighted_targets[None]]) @ self.basis.T
         return norms, crossed[-1], crossed[:-1]
 
     def products(self, chosen: Indices) -> Floats:
@@ -135,7 +137,9 @@ def condense(blocks: Iterable[Floats]) -> Floats:
 
 
 def _with_targets(basis: Floats, chosen: Indices, targets: Floats) -> Floats:
-    rows: Floats = basis[np.append(chosen, 0)]  # one copy, as it may be nearly as large as the basis
+    rows: Floats = basis.take(
+        [*chosen.tolist(), 0], axis=0
+    )  # one copy, as it may be nearly as large as the basis
     rows[-1] = targets
     return rows
 
