@@ -23,6 +23,7 @@ from rankeye_tools.tabular.learners import LEARNERS
 MOST_TUNING_ROWS = 10_000
 MOST_VECTORS = 20_000  # on noisy data they grow as the rows do, and the time to fit as their square
 PILOT_ROWS = 5000
+LARGE_TOLERANCE = 1e-2  # from so many rows on, the usual 1e-3 takes up to twice as long and scores the same
 MOST_RVM_ROWS = 100_000  # with more, too few candidate vectors fit the estimator's cache
 DEFAULT_C = 10.0
 TRIED_C = (1.0, 10.0, 100.0)
@@ -68,6 +69,8 @@ class Recipe:
             "metric": "auto" if self.scaled else None,
         }
         defaults["class_weight"] = _class_weights(examples)
+        if self.learner in ("svc", "svr") and self.scaled and len(examples.x) >= PILOT_ROWS:
+            defaults["tol"] = LARGE_TOLERANCE
         known = self.known_settings()
         settings = {name: value for name, value in defaults.items() if name in known} | dict(self.settings)
         model = getattr(rankeye_models, LEARNERS[self.learner].estimator)(**settings)
