@@ -51,7 +51,7 @@ class Training:
     strangers: Floats | None = None
     max_bytes: int | None = None
     max_rows: int | None = None
-    added: list[str] = field(default_factory=list)  # the names that `add` has given rows to
+    added: dict[str, bool] = field(default_factory=dict)  # the names given to `add`, and whether each was new
     score: Score | None = None  # set by `run`, as is `model`
     model: Any = None
 
@@ -236,19 +236,19 @@ class Training:
         return cls(recipe, examples, fields, section.texts("taught"), strangers, max_bytes, added=_added(top))
 
 
-def _added(top: bundle.Section) -> list[str]:
+def _added(top: bundle.Section) -> dict[str, bool]:
     kept = top.child("training") if top.has("training") else None
-    return kept.texts("added") if kept and kept.has("added") else []
+    return dict(kept.value("added", dict)) if kept and kept.has("added") else {}
 
 
 def check_dropping(path: str, examples: Examples, replacing: bool) -> None:
     """What `add` taught a bundle may be in no log, so a new fit never drops it without a word."""
     try:
-        added = _added(bundle.read(path)) if os.path.isfile(path) else []
+        added = _added(bundle.read(path)) if os.path.isfile(path) else {}
     except bundle.BundleError:
         return
     names = set(examples.y) if examples.labelled else set(added)
-    if (lost := [name for name in added if name not in names]) and not replacing:
+    if (lost := [name for name, new in added.items() if new and name not in names]) and not replacing:
         raise loss_error(path, f"it holds the added class {lost[0]!r}")
     for name in added:
         complain(f"{path}: the rows that were added as {name!r} are dropped, unless these logs hold them")
@@ -286,9 +286,11 @@ def add_to_bundle(path: str, name: str, sources: Sequence[str], form: TableForma
                 training.fields["target"] = FOLDER_TARGET
             _label_as(log, name, by_column=bool(target) and key(target) in map(key, log.all_columns))
         new = Examples.of(log, training.fields.get("windows"))
-        kind = "more of" if not old.labelled or name in old.y else "the new class"
+        is_new = old.labelled and name not in old.y
+        kind = "the new class" if is_new else "more of"
         say(f"Adding {counted(len(new.x), training.unit)} as {kind} {name!r}")
-        training.examples, training.added = old.joined(new), sorted({*training.added, name})
+        training.examples = old.joined(new)
+        training.added.setdefault(name, is_new)
         with blaming(path):
             training.run(path)
 
@@ -303,7 +305,7 @@ def remove_from_bundle(path: str, name: str) -> None:
         if rows.all():
             raise ValueError(f"{name!r} is the only class of {path}")
         training.examples = examples.take(~rows)
-        training.added = [other for other in training.added if other != tidy(name)]
+        training.added.pop(tidy(name), None)
         with blaming(path):
             training.run(path)
 
