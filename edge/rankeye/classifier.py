@@ -18,7 +18,7 @@ from rankeye.image.pose import Pose
 from rankeye.integers import clamp
 from rankeye.kernel.kernel_machine import KernelMachine
 from rankeye.kernel.vectors import wide_dot
-from rankeye.locate.locator import Box, Detection, overlap
+from rankeye.locate.locator import Box, Detection, outgrows, overlap
 from rankeye.sighting import SCORE_UNIT, Sighting, plain_name
 from rankeye.stopwatch import lap
 
@@ -39,6 +39,7 @@ class Match:
         self.vectors: list[vec[i16]] = []  # one for each angle tried
         self.scores = vec[i64]()
         self.best: i64 = -(1 << 62)  # the highest of the scores
+        self.claimed = self.best  # and the highest before any was found to be a look-alike's
 
     def distance(self, vector: vec[i16]) -> i64:
         """The squared distance to `vector` at the nearest angle, in Q8 of its squared length, floored."""
@@ -113,10 +114,14 @@ class Classifier:
         if not locator.guesses:
             return found
         kept: list[Match] = []
-        for match in sorted(
-            [match for match in found if match.best >= CLUTTER], key=lambda match: -match.best
-        ):
-            if all(overlap(match.detection.box, other.detection.box) < SAME_PLACE for other in kept):
+        # A look-alike still hides the lesser guesses at its pieces, but yields to a name for the whole of it.
+        for match in sorted([one for one in found if one.best >= CLUTTER], key=lambda one: -one.claimed):
+            box = match.detection.box
+            rivals = [other for other in kept if overlap(box, other.detection.box) >= SAME_PLACE]
+            if all(
+                other.best < 0 <= match.best and not outgrows(other.detection.box, box) for other in rivals
+            ):
+                kept = [other for other in kept if other not in rivals]
                 kept.append(match)
         return kept
 
@@ -141,6 +146,7 @@ class Classifier:
         match.vectors.append(self.extractor.vector(match.detection, pose))
         scores = self.scores(match.vectors[-1])
         for output in range(len(scores)):
+            match.claimed = max(match.claimed, scores[output])
             named = scores[output] >= 0 and output < len(self.names)
             if named and not self.extractor.locator.confirms(match.detection, output):
                 scores[output] = LOOK_ALIKE

@@ -104,6 +104,11 @@ def overlap(a: Box, b: Box) -> i64:
     return (across * down << 8) // i64(min(a[2] * a[3], b[2] * b[3])) if across > 0 and down > 0 else 0
 
 
+def outgrows(a: Box, b: Box) -> bool:
+    """Whether the first box is too large to be of the same thing as the second."""
+    return 2 * a[2] * a[3] > 3 * b[2] * b[3]
+
+
 def dominant(areas: list[int]) -> int | None:
     """Which of one or more things is meant: the index of one with four times any other's area, or None."""
     ranked = sorted(areas, reverse=True)

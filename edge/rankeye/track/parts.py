@@ -16,7 +16,7 @@ from mypy_extensions import i64
 from rankeye.classifier import Classifier, Match
 from rankeye.image.plane import Pyramid
 from rankeye.locate.background import BackgroundSubtractor, Blob
-from rankeye.locate.locator import Box, overlap
+from rankeye.locate.locator import Box, outgrows, overlap
 from rankeye.sighting import SCORE_UNIT, Sighting
 from rankeye.track.tracker import Timeline, Tracker
 
@@ -69,7 +69,7 @@ class Part:
     def lies_in(self, match: Match) -> bool:
         """Whether it has its verdict, and was last seen where this much larger blob now is."""
         box = match.detection.box
-        return self.id > 0 and self.whole and _outgrows(box, self.box) and overlap(box, self.box) >= COVERED
+        return self.id > 0 and self.whole and outgrows(box, self.box) and overlap(box, self.box) >= COVERED
 
     def has_travelled(self) -> bool:
         """Whether it has moved by twice its length, as a glint or a crease does not."""
@@ -172,7 +172,7 @@ class PartTracker(Tracker):
         box, whole = match.detection.box, match.detection.whole
         if self.outlined and part.id:
             scrap = whole and DWARFED * _area(box) < _area(part.box)
-            if part.whole and (scrap or (in_heap and _outgrows(box, part.box))):
+            if part.whole and (scrap or (in_heap and outgrows(box, part.box))):
                 return False
             if not whole and not overlap(part.box, box):  # it is a hand, or the next part coming in
                 return False
@@ -275,10 +275,6 @@ def _resembles(match: Match, earlier: Match) -> bool:
 
 def _area(box: Box) -> int:
     return box[2] * box[3]
-
-
-def _outgrows(box: Box, other: Box) -> bool:
-    return 2 * _area(box) > 3 * _area(other)
 
 
 def _length(box: Box) -> int:
