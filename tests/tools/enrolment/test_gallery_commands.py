@@ -127,7 +127,7 @@ def test_rounding_fails_no_sound_gallery_and_a_wrong_metric_fails_any(monkeypatc
         views = random.normal(size=gallery.policy.dimensions) + random.normal(size=(40, 5)) @ light
         views = np.rint(gallery.policy.length * directions(views)).astype(np.int8)
         gallery.named[name] = Individual(views, [Origin()] * 40, [])
-    assert gallery.bundle()
+    gallery = Gallery.read(bundle.decode(gallery.bundle(), "sound"))
     monkeypatch.setattr(
         "rankeye_models.gallery.faces.metric_fields",
         lambda matrix, n: metric_fields(np.eye(len(matrix)), n),
