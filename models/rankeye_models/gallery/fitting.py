@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rankeye_models.kernels import Gaussian, bands, batches
+from rankeye_models.kernels import Gaussian, bands
 from rankeye_models.svm.open_set import (
     TOLERANCE,
     couple,
@@ -59,10 +59,13 @@ class Fit:
 
     def outputs(self, vectors: Views) -> Floats:
         """(w_c - γ w̄_c)·φ(x) for each row x, with a column for each class."""
-        terms, rows = np.empty((len(vectors), len(self.vectors))), vectors.astype(float)
-        for part in batches(len(self.vectors), EXACT_UP_TO):
-            terms[:, part] = self.kernel(rows, self.vectors[part].astype(float))
-        return self._coupled(terms) - self.unrelated
+        count, outputs = len(self.vectors), np.empty((len(vectors), len(self.own)))
+        gram = self.kernel.gram(np.concatenate([self.vectors, vectors], dtype=np.float32))
+        for part in bands(len(vectors), count):
+            terms = np.empty((part.stop - part.start, count), np.float32)
+            gram.fill(gram.points[count:][part], slice(count), terms)
+            outputs[part] = self._coupled(terms) - self.unrelated
+        return outputs
 
     def lengths(self) -> Floats:
         """Each class's ‖w_c‖²: the output for its own views, were there no other class."""
@@ -80,8 +83,8 @@ class Fit:
     def _coupled(self, terms: Floats) -> Floats:
         """From a column for each support vector, which it overwrites, to one for each class."""
         starts = np.flatnonzero(np.diff(self.labels, prepend=-1))
-        terms *= self.multipliers
-        return couple(np.add.reduceat(terms, starts, axis=1), COUPLING)
+        terms *= self.multipliers.astype(terms.dtype)
+        return couple(np.add.reduceat(terms, starts, axis=1).astype(float), COUPLING)
 
 
 def solve_by_class(

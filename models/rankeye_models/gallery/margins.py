@@ -4,6 +4,9 @@ A margin that is right for the average stranger fails in a family, whose visitor
 origin. Some faces are also more common than others. So the face model carries a cohort, the vectors of many
 people of every kind, and each person's margin starts from the outputs of those in it who are most like them.
 rankeye_lab's calibration finds how far above them it must lie.
+
+Blurred faces are unlike that cohort, and far too like each other. So there are cohorts of blurred faces too,
+and the margin of someone whose views are blurred rises to what those call for.
 """
 
 from collections.abc import Sequence
@@ -15,7 +18,6 @@ import numpy as np
 from rankeye.bundle import Section
 from rankeye_models.gallery.fitting import MachineSettings, Views, directions
 from rankeye_models.gallery.whitening import WhitenedFit
-from rankeye_models.kernels import bands
 from rankeye_models.vision.arrays import Fields, Floats
 
 LEAST = 1e-3  # a margin is positive, even that of two names with the same views
@@ -24,25 +26,32 @@ TRUST = 0.7  # the share of their likeness that counts; the rest is luck, which 
 # No name gets more of the rate than it would among so many. With the whole of it, a lone name's margin is so
 # low that one look-alike among a home's few visitors is named again and again.
 HOUSEHOLD = 4
-MAX_COHORT = 1 << 13
+# A real blur is never quite that of a cohort, so the rise that a blurred cohort calls for counts twice.
+BLUR_CAUTION = 2
+MAX_COHORT, MAX_BLURRED = 1 << 13, 16
 COEFFICIENTS = 7
 
 
 class Yardstick(NamedTuple):
-    """For each class, what its outputs are measured by. `origin` and `unit` are in cosines."""
+    """For each class, what its outputs are measured by, in cosines."""
 
     origin: Floats
     unit: Floats  # the deviation over the cohort
-    variety: Floats  # of its own views: 0 if they are all the same, 0.25 in a sitting and 0.55 on the web
 
     @staticmethod
-    def of(fit: WhitenedFit, classes: Sequence[Views], cohort: Views) -> "Yardstick":
-        parts = [cosines(fit, fit.outputs(cohort[part])) for part in bands(len(cohort), len(fit.vectors))]
-        likeness = np.concatenate(parts)
+    def of(fit: WhitenedFit, cohort: Views) -> "Yardstick":
+        likeness = cosines(fit, fit.outputs(cohort))
         nearest = np.partition(likeness, -LOOK_ALIKES, axis=0)[-LOOK_ALIKES:].mean(axis=0)
-        lengths = np.linalg.norm([directions(views).mean(axis=0) for views in classes], axis=1)
-        variety = np.sqrt(np.maximum(1 - lengths, 0))
-        return Yardstick(TRUST * nearest, np.maximum(likeness.std(axis=0), 1e-6), variety)
+        return Yardstick(TRUST * nearest, np.maximum(likeness.std(axis=0), 1e-6))
+
+    def cosine_at(self, height: Floats) -> Floats:
+        return self.origin + height * self.unit
+
+
+def varieties(classes: Sequence[Views]) -> Floats:
+    """Of each class's views: 0 if they are all the same, 0.25 in a sitting and 0.55 on the web."""
+    lengths = np.linalg.norm([directions(views).mean(axis=0) for views in classes], axis=1)
+    return np.asarray(np.sqrt(np.maximum(1 - lengths, 0)))
 
 
 def cosines(fit: WhitenedFit, outputs: Floats) -> Floats:
@@ -58,27 +67,44 @@ def terms(classes: int, rate: float) -> Floats:
 
 class CohortMargins(NamedTuple):
     cohort: Views
-    # A margin's height in a `Yardstick`'s units: the weights of `terms`, and then that of `variety`.
+    # A margin's height in a `Yardstick`'s units: the weights of `terms`, and then that of `varieties`.
     # Averaging varied views brings out what a look-alike shares too, so more photos need a higher margin.
     coefficients: Floats
+    blurred: Sequence[Views] = ()  # a cohort for each kind of blur
 
     @staticmethod
     def read(section: Section, dimensions: int) -> "CohortMargins":
-        count = section.integer("count", LOOK_ALIKES, MAX_COHORT)
-        cohort = np.array(section.numbers("cohort", "b", count * dimensions), np.int8).reshape(count, -1)
-        return CohortMargins(cohort, _finite(section, "coefficients", COEFFICIENTS))
+        blurred = section.children("blurred", MAX_BLURRED) if section.has("blurred") else []
+        sharp, *others = (_read_cohort(each, dimensions) for each in [section, *blurred])
+        return CohortMargins(sharp, _finite(section, "coefficients", COEFFICIENTS), others)
 
     def fields(self) -> Fields:
-        coefficients = self.coefficients.astype("<f4").tobytes()
-        return {"count": len(self.cohort), "cohort": self.cohort.tobytes(), "coefficients": coefficients}
+        sharp, *blurred = (
+            {"count": len(one), "cohort": one.tobytes()} for one in [self.cohort, *self.blurred]
+        )
+        return sharp | {"coefficients": self.coefficients.astype("<f4").tobytes(), "blurred": blurred}
 
     def of(self, fit: WhitenedFit, classes: Sequence[Views], rate: float) -> Floats:
         """Each class's margin, counted as `fit` counts its outputs."""
-        origin, unit, variety = Yardstick.of(fit, classes, self.cohort)
         rate *= min(len(classes) / HOUSEHOLD, 1)
-        height = self.coefficients[:-1] @ terms(len(classes), rate) + self.coefficients[-1] * variety
-        cosine, variance = np.minimum(origin + height * unit, 1), fit.settings.variance
+        height = self.coefficients[:-1] @ terms(len(classes), rate) + self.coefficients[-1] * varieties(
+            classes
+        )
+        cosine, blurriness = Yardstick.of(fit, self.cohort).cosine_at(height), self._blurriness(classes)
+        if blurriness.any():
+            called_for = np.max([Yardstick.of(fit, one).cosine_at(height) for one in self.blurred], axis=0)
+            cosine += BLUR_CAUTION * blurriness * np.maximum(called_for - cosine, 0)
+        cosine, variance = np.minimum(cosine, 1), fit.settings.variance
         return np.asarray(np.maximum(np.expm1(cosine / variance) * np.exp(-1 / variance), LEAST))
+
+    def _blurriness(self, classes: Sequence[Views]) -> Floats:
+        """0 up to halfway from the sharp cohort's mean to a blurred one's, rising to 1 at that mean."""
+        sharp, farthest = self.cohort.mean(axis=0), np.zeros(len(classes))
+        means = np.array([views.mean(axis=0) for views in classes]) - sharp
+        for cohort in self.blurred:
+            way = cohort.mean(axis=0) - sharp
+            farthest = np.maximum(farthest, means @ way / max(way @ way, 1))
+        return np.clip(2 * farthest - 1, 0, 1)
 
 
 class ShareMargins(NamedTuple):
@@ -110,6 +136,11 @@ class ShareMargins(NamedTuple):
 
 def read_margins(section: Section, dimensions: int) -> CohortMargins | ShareMargins:
     return (CohortMargins if section.has("cohort") else ShareMargins).read(section, dimensions)
+
+
+def _read_cohort(section: Section, dimensions: int) -> Views:
+    count = section.integer("count", LOOK_ALIKES, MAX_COHORT)
+    return np.array(section.numbers("cohort", "b", count * dimensions), np.int8).reshape(count, -1)
 
 
 def _finite(section: Section, key: str, count: int) -> Floats:

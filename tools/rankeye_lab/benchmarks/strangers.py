@@ -4,19 +4,20 @@ That is thousands of galleries, so each frame is described once. Its vector then
 integer machine, as it would in `identify`.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter, uniform_filter1d
 
 from rankeye.classifier import Classifier
 from rankeye.image.plane import Pyramid, plane_of
 from rankeye_lab.benchmarks import sensors
 from rankeye_lab.benchmarks.bench import Bench
-from rankeye_lab.benchmarks.datasets import FaceSet, Pixels, load_frames, signers
+from rankeye_lab.benchmarks.datasets import FaceSet, Pixels, Shot, load_frames, signers
 from rankeye_lab.benchmarks.systems import MIN_SIZE
 from rankeye_lab.benchmarks.tables import Table
 from rankeye_lab.face_model.photos import MEASURING, by_group, photos
@@ -33,6 +34,10 @@ PHOTOS = 1, 3, 8, 16
 RATES = 0.01, 0.001
 GALLERIES = 20  # of each size and number of photos
 CLIP_STEP = 4  # frames; those between are nearly the same
+BLURS: dict[str, Callable[[Shot], Pixels]] = {
+    "out of focus": lambda shot: gaussian_filter(shot.pixels, shot.box[2] / 20),
+    "smeared": lambda shot: uniform_filter1d(shot.pixels, round(shot.box[2] / 6)),
+}
 
 Counts = NDArray[np.int64]  # (gallery, rate, person, 2): that stranger's frames that were named, and shown
 
@@ -125,6 +130,10 @@ def _populations(bench: Bench, trials: Trials) -> Iterator[tuple[str, list[Perso
 
     for faces in bench.face_sets():
         yield faces.name, people(faces)
+    fei = FaceSet.load("`fei`", bench.data / "fei")
+    for name, change in BLURS.items():
+        enrolment, probes = ([one._replace(pixels=change(one)) for one in shots] for shots in fei[1:])
+        yield f"{fei.name}, {name}", people(FaceSet(name, enrolment, probes))
     yield "`signers`", [_signer(paths, trials) for paths in signers(bench.data).values()]
     for name, most in ("BioID as contrast events", None), ("The strongest 8,000", 8000):
         yield name, people(sensors.sensed(bench.bioid, False, most), sensors.SMALLEST_FACE)

@@ -14,7 +14,7 @@ from rankeye.bundle import Section
 from rankeye_lab.face_model.command import Report
 from rankeye_lab.face_model.photos import Photo
 from rankeye_models.gallery.fitting import MachineSettings, Views, directions
-from rankeye_models.gallery.margins import CohortMargins, Yardstick, cosines, terms
+from rankeye_models.gallery.margins import CohortMargins, Yardstick, cosines, terms, varieties
 from rankeye_models.gallery.subjects import Enroller
 from rankeye_models.gallery.whitening import WhitenedFit
 from rankeye_models.vision.arrays import Floats
@@ -59,16 +59,16 @@ def calibrate(
         eligible = np.flatnonzero(counts >= min(views, np.sort(counts)[-min(2 * size, len(people))]))
         probes = np.concatenate([person[:MOST_VIEWS] for person in people])
         owners = np.repeat(np.arange(len(people)), np.minimum(counts, MOST_VIEWS))
-        highest, varieties = [], []
+        highest, means = [], []
         for _ in range(min(ENROLLED // size + 1, MOST_GALLERIES)):
             chosen = random.choice(eligible, min(size, len(people) - 1), replace=False)
             classes = [random.permutation(people[index])[:views] for index in chosen]
             fit = WhitenedFit(classes, length, MachineSettings())
-            origin, unit, variety = Yardstick.of(fit, classes, cohort)
+            (origin, unit), variety = Yardstick.of(fit, cohort), varieties(classes)
             strangers = cosines(fit, fit.outputs(probes[~np.isin(owners, chosen)]))
             highest.append(((strangers - origin) / unit - slope * variety).max(axis=1))
-            varieties.append(variety.mean())
-        return np.quantile(np.concatenate(highest), 1 - CAUTION * np.array(RATES)), float(np.mean(varieties))
+            means.append(variety.mean())
+        return np.quantile(np.concatenate(highest), 1 - CAUTION * np.array(RATES)), float(np.mean(means))
 
     # More photos must let no more strangers in, so the margin rises with variety as any population needs.
     slope = 0.0

@@ -8,6 +8,7 @@ import torch
 from rankeye import bundle
 from rankeye.describe.describer import Describer
 from rankeye_lab.face_model import lessons
+from rankeye_lab.face_model.blurring import blurred_cohorts
 from rankeye_lab.face_model.calibration import People, calibrate, described
 from rankeye_lab.face_model.command import Report
 from rankeye_lab.face_model.distillation import DIMENSIONS, PATCH, Eyes, distil
@@ -68,6 +69,8 @@ def train_describer(data: Path, work: Path, steps: int, report: Report) -> bytes
     model = section(bundle.read(FINDER_PATH).fields | {"describer": fields})
     random = np.random.default_rng(0)
     margins = calibrate(_populations(data, model), cohort_of(fields, faces), LENGTH, random, report)
+    blends = faces.crops[len(faces.crops) // (BLENDS + 1) :].numpy()
+    margins = margins._replace(blurred=blurred_cohorts(model, blends))
     return bundle.encode(
         {"kind": "model", "describer": fields, "margins": margins.fields(), "thresholds": THRESHOLDS}
     )
