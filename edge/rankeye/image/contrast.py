@@ -76,7 +76,8 @@ def contrast_events(
     n = max(width * rows - 2, i64(0))
     middle, outer, beside, above = plane.pixels, plane.pixels, (top + 1) * width, top * width + 1
     if gap == 2:
-        middle, outer = plane.alternate_rows(top + 1, rows), plane.alternate_rows(top, rows + 1)
+        middle = plane.cut(0, top + 1, width, rows, 2).pixels
+        outer = plane.cut(0, top, width, rows + 1, 2).pixels
         beside, above = 0, 1
     below = above + 2 * width // gap
     left, right = middle[beside : beside + n], middle[beside + 2 : beside + 2 + n]

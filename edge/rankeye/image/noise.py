@@ -28,16 +28,15 @@ def measure(pyramid: Pyramid) -> None:
     """
     if pyramid.noise >= 0:
         return
-    plane = pyramid.planes[0]
-    pixels, width = plane.pixels, plane.width
+    width, height = pyramid.width, pyramid.height
     pyramid.noise, pyramid.brightness = 0, 0
-    if width < RUN + 2 or plane.height < 3:
+    if width < RUN + 2 or height < 3:
         return
     sums, light = vec[i64](capacity=GRID * GRID), i64(0)
     for row in range(i64(GRID)):
-        top = (plane.height - 2) * (2 * row + 1) // (2 * GRID)
+        pixels = pyramid.source.cut(0, (height - 2) * (2 * row + 1) // (2 * GRID), width, 3, 1).pixels
         for column in range(i64(GRID)):
-            start = top * width + (width - RUN - 1) * (2 * column + 1) // (2 * GRID)
+            start = (width - RUN - 1) * (2 * column + 1) // (2 * GRID)
             total: i64 = 0
             for at in range(start, start + RUN):
                 upper, lower = i64(u32(at)), i64(u32(at + 2 * width))
@@ -73,8 +72,8 @@ class Denoised(Pyramid):
     """Another pyramid's octaves, each smoothed as its own noise needs. A halving halves the noise."""
 
     def __init__(self, source: Pyramid) -> None:
-        super().__init__(source.planes[0])
-        self.planes, self.noise = source.planes, source.noise
+        super().__init__(source.octave(0))
+        self.planes, self.noise, self.spare = source.planes, source.noise, 0
         self.smoothed: dict[int, Plane] = {}
 
     def octave(self, halvings: i64) -> Plane:

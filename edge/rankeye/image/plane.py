@@ -7,6 +7,7 @@ from mypy_extensions import i64, u8, u16, u64
 
 MAX_PIXELS: Final = 1 << 24
 MAX_SIDE: Final = 1 << 15  # so that a position in Q16 fits 32 bits
+PART_COST: Final = 10  # a pixel that is cut out and halved costs so many of a whole frame's
 BAND: Final = 16  # rows of a halving made at a time, to stay in the cache
 
 
@@ -32,20 +33,12 @@ class Plane(Picture):
         """The pixels as a read-only 2-D uint8 buffer."""
         return memoryview(self.pixels).cast("B", (int(self.height), int(self.width)))
 
-    def cut(self, left: i64, top: i64, width: i64, height: i64) -> "Plane":
-        """A rectangle, which must lie inside."""
-        if width == self.width:
-            return Plane(self.pixels[top * width : (top + height) * width], width, height)
+    def cut(self, left: i64, top: i64, width: i64, height: i64, gap: i64 = 1) -> "Plane":
+        """`height` rows, `gap` apart, of a rectangle that must lie inside."""
         start = top * self.width + left
-        return Plane(spaced_runs(self.pixels, start, self.width, width, height), width, height)
-
-    def alternate_rows(self, top: i64, count: i64) -> vec[u8]:
-        """Rows top, top + 2 and so on."""
-        return self.spaced_rows(top, 2, self.width, count)
-
-    def spaced_rows(self, top: i64, gap: i64, width: i64, count: i64) -> vec[u8]:
-        """The first `width` pixels of rows top, top + gap and so on."""
-        return spaced_runs(self.pixels, top * self.width, gap * self.width, width, count)
+        if width == self.width and gap == 1:
+            return Plane(self.pixels[start : start + height * width], width, height)
+        return Plane(spaced_runs(self.pixels, start, gap * self.width, width, height), width, height)
 
     def halved(self) -> "Plane":
         """The mean of each 2x2 block, rounded half up. An odd last row or column is dropped."""
@@ -103,6 +96,11 @@ class _Buffer(Picture):
         packed = view.cast("B") if view.c_contiguous else memoryview(view.tobytes())
         return Plane(vec[u8](packed), self.width, self.height)
 
+    def cut(self, left: i64, top: i64, width: i64, height: i64, gap: i64) -> Plane:
+        """As `Plane.cut`. The other rows are not read."""
+        rows = _Buffer(self.view[top : top + height * gap : gap], self.width, height).plane()
+        return rows if width == self.width else rows.cut(left, 0, width, height)
+
 
 def plane_of(frame: Any) -> Plane:
     """A copy of any 2-D buffer of unsigned bytes, or the picture that events stand for."""
@@ -130,18 +128,40 @@ def checked(frame: Any) -> Picture:
 
 
 class Pyramid:
-    """A picture and its halvings, each made when it is first needed."""
+    """A picture and its halvings, each made when it is first needed.
 
-    def __init__(self, plane: Plane) -> None:
-        self.planes = [plane]
-        self.width = plane.width
-        self.height = plane.height
+    A stream often needs only a face's surroundings, so a caller's buffer is not even copied until then.
+    """
+
+    def __init__(self, picture: Picture) -> None:
+        source = picture if isinstance(picture, _Buffer) else picture.plane()
+        self.width: i64 = source.width
+        self.height: i64 = source.height
+        self.source: _Buffer | Plane = source
+        self.planes = [source] if isinstance(source, Plane) else []
+        self.spare: i64 = self.width * self.height // PART_COST  # pixels that are cheaper to take in parts
         # image/noise.py works these out when they are first needed.
         self.noise: i64 = -1  # its deviation over the mean intensity, in Q12
         self.brightness: i64 = 0  # the mean grey level
         self.denoised: Pyramid | None = None
 
     def octave(self, halvings: i64) -> Plane:
+        if not self.planes:
+            self.source = plane = self.source.plane()  # which lets go of the caller's buffer
+            self.planes.append(plane)
         while len(self.planes) <= halvings:
             self.planes.append(self.planes[-1].halved())
         return self.planes[halvings]
+
+    def part(self, halvings: i64, left: i64, top: i64, right: i64, bottom: i64) -> tuple[Plane, i64, i64]:
+        """A plane that holds this box of an octave, as far as it lies inside, and its left and top there."""
+        left, right = max(left, i64(0)), min(right, self.width >> halvings)
+        top, bottom = max(top, i64(0)), min(bottom, self.height >> halvings)
+        width, height = (right - left) << halvings, (bottom - top) << halvings
+        if halvings < len(self.planes) or min(right - left, bottom - top) < 2 or width * height > self.spare:
+            return self.octave(halvings), 0, 0
+        self.spare -= width * height
+        plane = self.source.cut(left << halvings, top << halvings, width, height, 1)
+        for _halving in range(halvings):
+            plane = plane.halved()
+        return plane, left, top

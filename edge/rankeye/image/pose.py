@@ -76,7 +76,16 @@ def crop(pyramid: Pyramid, pose: Pose, scale: i64, width: i64, height: i64) -> P
     vx, vy = (pose.vx << 4) // divisor, (pose.vy << 4) // divisor
     x = ((pose.x << 4) >> octave) - 32768 - (((width - 1) * ux + (height - 1) * vx) >> 1)
     y = ((pose.y << 4) >> octave) - 32768 - (((width - 1) * uy + (height - 1) * vy) >> 1)
-    source = pyramid.octave(octave)
+    across, down = (width - 1) * ux, (width - 1) * uy  # along a row, and then along a column
+    further, lower = (height - 1) * vx, (height - 1) * vy
+    source, left, top = pyramid.part(
+        octave,
+        (x + min(across, i64(0)) + min(further, i64(0))) >> 16,
+        (y + min(down, i64(0)) + min(lower, i64(0))) >> 16,
+        ((x + max(across, i64(0)) + max(further, i64(0))) >> 16) + 2,
+        ((y + max(down, i64(0)) + max(lower, i64(0))) >> 16) + 2,
+    )
+    x, y = x - (left << 16), y - (top << 16)
     out = vec[u8]([0] * (width * height))
     if source.width > 1 and source.height > 1:
         for row in range(height):

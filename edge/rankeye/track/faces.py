@@ -20,7 +20,7 @@ from rankeye.sighting import Sighting, one_face_a_name
 from rankeye.stopwatch import lap
 from rankeye.track.evidence import Evidence, Pooling
 from rankeye.track.lookout import Lookout
-from rankeye.track.lucas_kanade import RELATED, SIMILAR, Template
+from rankeye.track.lucas_kanade import RELATED, SIMILAR, Template, template_at
 from rankeye.track.tracker import Timeline, Tracker
 
 # Each wait in seconds has one in frames, for a stream that is given no times.
@@ -31,7 +31,8 @@ EAGER: Final = 10  # frames after a track is lost, on each of which it is looked
 MAX_UNSEEN: Final = 12  # searches of its place that a doubtful track outlives without the detector seeing it
 SETTLED: Final = 2  # frames of evidence that settle a name, or that a face is plainly nobody's
 SETTLED_CLOSE: Final = 6  # and that settle a score just short of a name
-ALIGN_EVERY: Final = 6  # frames for which the template alone follows a settled face
+ALIGN: Final = 0.4  # seconds for which the template alone follows a settled face
+ALIGN_FRAMES: Final = 10  # and the most frames
 # Seconds for which a settled verdict stands: if the face has moved and is close to a name, if it has moved
 # and is far from any, and if it looks the same.
 JUDGE_CLOSE: Final = 0.3
@@ -77,6 +78,7 @@ class Track:
         # How it is followed.
         self.template: Template | None = None  # how it looked in the last frame
         self.aligned = frame  # the frame on which the aligner last placed it
+        self.match: Template | None = None  # how it looks in this frame, if that template was found in it
         self.alike = False  # whether it looks in this frame as in the last, and so is the same face
 
 
@@ -94,6 +96,18 @@ class FaceTracker(Tracker):
 
     def skips(self) -> bool:
         return not self.tracks and self.lookout.dozes()
+
+    def look_at(self, pyramid: Pyramid) -> None:
+        """While every face looks as it did, the scene was not cut, and only a search needs its movement."""
+        steady = bool(self.tracks)
+        for track in self.tracks:
+            template = track.template
+            track.match = None if template is None else template.find(pyramid, track.pose)
+            steady = steady and track.match is not None
+        lap("follow")
+        if not steady or self.lookout.is_due():
+            super().look_at(pyramid)
+        self.timeline.cut = self.timeline.cut and not steady
 
     def update(self, pyramid: Pyramid) -> list[Sighting]:
         followed: list[Track] = []
@@ -113,11 +127,11 @@ class FaceTracker(Tracker):
 
     def _follow(self, pyramid: Pyramid, track: Track) -> Pose | None:
         """Where the track's face is now, or None if that takes a search."""
-        template, frame = track.template, self.timeline.frame
-        pose = None if template is None else template.find(pyramid, track.pose)
-        lap("follow")
+        template, match, frame = track.template, track.match, self.timeline.frame
+        pose = None if match is None else match.pose
         track.alike = pose is not None
-        settled = track.confirmed and frame - track.aligned < ALIGN_EVERY and not self._is_due(track)
+        wait = min(self.timeline.frames_in(ALIGN, ALIGN_FRAMES), i64(ALIGN_FRAMES))
+        settled = track.confirmed and frame - track.aligned < wait and not self._is_due(track)
         if pose is not None and settled:
             pose.sureness = track.pose.sureness
             return pose
@@ -229,7 +243,9 @@ class FaceTracker(Tracker):
     def _sighting(self, pyramid: Pyramid, track: Track) -> Sighting:
         frame = self.timeline.frame
         track.box = box = self.finder.box(pyramid, track.pose)
-        before, now = track.template, Template(pyramid, track.pose) if self.finder.can_follow else None
+        before, now = track.template, track.match
+        if self.finder.can_follow and (now is None or now.pose is not track.pose):
+            now = template_at(pyramid, track.pose)
         track.template = now
         if track.former is None:
             track.jumped = before is None or now is None or not now.resembles(before, RELATED)

@@ -22,9 +22,7 @@ MAX_NOTICE_FRAMES: Final = 12
 SMALL_EVERY: Final = 5  # times as long, for small faces
 SWEEP: Final = 30.0  # seconds between searches of the whole frame, for a still face that was missed
 SWEEP_FRAMES: Final = 750
-DOZE_FRAMES: Final = (
-    50  # without movement, after which frames are looked at only as often as searches are due
-)
+DOZE_FRAMES: Final = 50  # without movement, after which only one frame in each notice is looked at
 RIM: Final = 16  # pixels; changes that are about this near each other are kept as one box
 
 
@@ -58,7 +56,7 @@ class Lookout:
             self.swept, self.searched_small, self.moved = frame, frame, []
             timeline.note_search()
         else:
-            if frame - timeline.searched >= every:
+            if self.is_due():
                 large = without(merged(timeline.motion.changes(pyramid), RIM), self.ignored)
             if large:
                 timeline.note_search()
@@ -77,6 +75,10 @@ class Lookout:
         levels: list[Level] = detector.levels(pyramid, smallest, usual - 1, small)
         levels += detector.levels(pyramid, usual, ANY_SIZE, large)
         return self.finder.poses_in(pyramid, levels, known, self.ignored)
+
+    def is_due(self) -> bool:
+        """Whether this frame is searched, if anything has moved."""
+        return self.timeline.frame - self.timeline.searched >= self._every()
 
     def dozes(self) -> bool:
         """Whether the scene has been still for so long that this frame need not even be looked at."""

@@ -66,13 +66,12 @@ class Motion:
 
 def _blocks(pyramid: Pyramid, octave: i64) -> Plane:
     """About that octave. From 8x8 pixels up, only every fourth row is read, which spares the halvings."""
-    plane = pyramid.octave(0)
-    width, height = plane.width >> 3, plane.height >> 3
+    source, width, height = pyramid.source, pyramid.width >> 3, pyramid.height >> 3
     if octave < 3 or not width or not height:
         return pyramid.octave(octave)
     means = vec[u8]([0] * (width * height))
-    upper, lower = plane.spaced_rows(2, 8, 8 * width, height), plane.spaced_rows(6, 8, 8 * width, height)
-    _average_words(as_words(upper), as_words(lower), means)
+    upper, lower = source.cut(0, 2, 8 * width, height, 8), source.cut(0, 6, 8 * width, height, 8)
+    _average_words(as_words(upper.pixels), as_words(lower.pixels), means)
     return Pyramid(Plane(means, width, height)).octave(octave - 3)
 
 

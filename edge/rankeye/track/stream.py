@@ -42,9 +42,8 @@ class Stream:
         tracker.timeline.advance(time)
         if tracker.skips():
             return []
-        pyramid = Pyramid(picture.plane())
+        pyramid = Pyramid(picture)
         lap("frame")
-        tracker.timeline.look_at(pyramid)
-        lap("motion")
+        tracker.look_at(pyramid)
         sightings = tracker.update(pyramid)
         return best_first([seen for seen in sightings if not holds_centre(self.ignored, seen.box)])

@@ -7,6 +7,7 @@ from mypy_extensions import i64
 from rankeye.classifier import Classifier
 from rankeye.image.plane import Pyramid
 from rankeye.sighting import Sighting
+from rankeye.stopwatch import lap
 from rankeye.track.motion import Motion
 
 STILL_SEARCH_EVERY: Final = 64  # frames between searches of a scene in which nothing moves
@@ -21,7 +22,7 @@ class Timeline:
         self.time: float | None = None  # its time in seconds, if the caller gave it
         self.gaps: list[float] = []
         self.interval = 0.0  # the usual seconds between frames; 0 while that is unknown
-        self.cut = False  # whether it shows another scene than the one before
+        self.cut = False  # whether it shows another scene than the last one looked at
         self.motion = Motion(motion_size)
         self.searched: i64 = 0  # the frame of the last search
         self.next_track = first_track
@@ -34,9 +35,6 @@ class Timeline:
                 self.gaps.pop(0)
             self.interval = sorted(self.gaps)[(len(self.gaps) - 1) // 2]
         self.frame, self.time = self.frame + 1, time
-
-    def look_at(self, pyramid: Pyramid) -> None:
-        self.cut = self.motion.is_cut(pyramid)
 
     def frames_in(self, seconds: float, otherwise: i64) -> i64:
         """How many frames come in that time, or `otherwise` if the rate is unknown."""
@@ -66,6 +64,11 @@ class Tracker:
     def skips(self) -> bool:
         """Whether the frame to which the timeline has just advanced is taken to be empty, unseen."""
         return False
+
+    def look_at(self, pyramid: Pyramid) -> None:
+        """Take in that frame's movement, before `update`."""
+        self.timeline.cut = self.timeline.motion.is_cut(pyramid)
+        lap("motion")
 
     def update(self, pyramid: Pyramid) -> list[Sighting]:
         """The sightings in the frame to which the timeline has just advanced."""

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rankeye.track.lucas_kanade import Template
+from rankeye.track.lucas_kanade import template_at
 from rankeye_models.vision.arrays import matrix_of, pose_of, pyramid_of, similarity
 from rankeye_tools.drawn import CAST, STRANGER, Face, Pose, room, scene
 
@@ -14,7 +14,7 @@ def frame(looks, x=160, y=100):
 
 @pytest.fixture(scope="module")
 def likeness():
-    return Template(pyramid_of(frame(CAST["beard"])), HERE)
+    return template_at(pyramid_of(frame(CAST["beard"])), HERE)
 
 
 @pytest.mark.parametrize("exposure", [1, 0.8])
@@ -22,7 +22,7 @@ def likeness():
 def test_it_finds_how_far_the_face_has_moved(likeness, right, down, exposure):
     picture = (np.roll(frame(CAST["beard"]), (down, right), (0, 1)) * exposure).astype(np.uint8)
     found = likeness.find(pyramid_of(picture), HERE)
-    assert matrix_of(found)[:2, 2] == pytest.approx([160 + right, 108 + down], abs=0.5)
+    assert matrix_of(found.pose)[:2, 2] == pytest.approx([160 + right, 108 + down], abs=0.5)
 
 
 def test_another_face_or_none_is_not_taken_for_it(likeness):
@@ -37,4 +37,4 @@ def test_another_face_or_none_is_not_taken_for_it(likeness):
 
 def test_a_blank_is_never_found():
     blank = pyramid_of(np.full((240, 320), 90, np.uint8))
-    assert Template(blank, HERE).find(blank, HERE) is None
+    assert template_at(blank, HERE).find(blank, HERE) is None
