@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mypyc.build import mypycify
 from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
 
 ROOTS = ["edge", "firmware_iface", "models", "tools"]
 RUNTIME = sorted(str(path) for path in Path("edge").rglob("*.py") if path.name != "__init__.py")
@@ -19,20 +20,21 @@ TRAINER_LOOPS = [
     "models/rankeye_models/svm/sweeps.py",
     "models/rankeye_models/rvm/steps.py",
 ]
+# Python never reads a compiled module's source, but pip would store it twice. So a wheel holds only those
+# that a type checker needs for the public names.
+PUBLIC = "bundle", "events", "machine", "recognizer", "sighting", "stream", "area", "locator"
+WHEEL = "bdist_wheel" in sys.argv
 
 MYPY_FLAGS = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
 # No fused multiply-add, so that floats round alike everywhere. No flag here names an instruction set.
 # mypyc makes warnings errors, which would let a newer compiler stop an install.
 GCC_FLAGS = ["-ffp-contract=off", "-funroll-loops", "-Wno-error"]
 # These take a quarter off the runtime's size, and cost it no time.
-SIZE_FLAGS = ["-fno-inline-functions", "--param=max-unroll-times=4", "--param=max-unrolled-insns=60"]
-LINUX_FLAGS = [
-    "-fno-plt",
-    "-fno-semantic-interposition",
-    "-fvisibility=hidden",
-    "-ffunction-sections",
-    "-fdata-sections",
-]
+SIZE_FLAGS = ["-O2", "-ftree-vectorize", "-fvect-cost-model=dynamic", "-funswitch-loops"]
+SIZE_FLAGS += ["-fno-inline-functions", "--param=max-unroll-times=4", "--param=max-unrolled-insns=30"]
+SIZE_FLAGS += ["-freorder-blocks-algorithm=simple", "-fno-align-jumps", "-fno-align-functions"]
+LINUX_FLAGS = ["-fno-plt", "-fno-semantic-interposition", "-fvisibility=hidden"]
+LINUX_FLAGS += ["-ffunction-sections", "-fdata-sections"]
 # Each module is a stub that loads its group's library. These make it 4 kB, where on aarch64 it would be 66.
 STUB_LINK_FLAGS = ["-nostartfiles", "-Wl,-z,norelro,-z,noseparate-code"]
 NEON_FLAGS = ["-march=armv7-a", "-mfpu=neon", "-marm"]
@@ -54,29 +56,46 @@ __attribute__((target_clones("avx2", "default")))
 #endif
 """
 
-
-# Half of mypyc's C runs once, converts Python's arguments or reports an error. Marked as cold, it is compiled
-# for size and set apart, so that a frame's code fills fewer cache lines.
+# Half of mypyc's C runs once, reads a bundle's section, converts Python's arguments or reports an error.
+# Marked as cold, it is compiled for size and set apart, so that a frame's code fills fewer cache lines.
 SELDOM = re.compile(
-    r"^(?=(?:PyObject \*CPyPy_|char CPyDef_\w+_top_level__|int CPyExec_|\w+_[gs]et_\w+\().*[{)]$)",
+    r"^(?=(?:PyObject \*CPyPy_|int CPyExec_|\w+_[gs]et_\w+\(|\w.*CPyDef_\w*(?:_top_level__|files___)"
+    r"|\w.*CPyDef_.*\*cpy_r_(?:section|top)\b).*[{)]$)",
     re.MULTILINE,
 )
 FAILURES = """#include <mypyc_util.h>
-CPy_COLD void CPy_AddTraceback(const char *, const char *, int, PyObject *);
 CPy_COLD void CPy_AttributeError(const char *, const char *, const char *, const char *, int, PyObject *);
 CPy_COLD void CPy_TypeError(const char *, PyObject *);
 CPy_COLD void CPy_TypeErrorTraceback(const char *, const char *, int, PyObject *, const char *, PyObject *);
 """
+# Thousands of places add a line to a traceback. With a helper for each function, they pass only its number.
+TRACEBACK = re.compile(r'CPy_AddTraceback\(("[^"]*", "[^"]*"), (\d+), (\w+)\);')
+HELPER = "CPy_COLD CPy_NOINLINE static void trace{}(int line) {{ CPy_AddTraceback({}, line, {}); }}\n"
 
 
 def tuned(source: str) -> str:
     """The name of a copy of mypyc's C with the changes above."""
+    helpers: dict[tuple[str, str], int] = {}
+
+    def shortened(call: re.Match[str]) -> str:
+        return f"trace{helpers.setdefault((call[1], call[3]), len(helpers))}({call[2]});"
+
     code = NEEDLESS_CHECK.sub(r"\g<1>1\g<3>1", Path(source).read_text("utf-8"))
-    code = FAILURES + SELDOM.sub("CPy_COLD ", DOTS.sub(WIDE_TOO, code))
+    code = TRACEBACK.sub(shortened, SELDOM.sub("CPy_COLD ", DOTS.sub(WIDE_TOO, code)))
+    start = code.index("\n\n") + 1  # after the includes
+    traces = "".join(HELPER.format(number, *place) for place, number in helpers.items())
+    code = FAILURES + code[:start] + traces + code[start:]
     copy = Path(source).with_suffix(".tuned.c")
     if not copy.exists() or copy.read_text("utf-8") != code:  # an unchanged file is not compiled again
         copy.write_text(code, "utf-8")
     return str(copy)
+
+
+class BuildPython(build_py):
+    def find_package_modules(self, package: str, package_dir: str) -> list[tuple[str, str, str]]:
+        compiled = {Path(path) for path in RUNTIME + TRAINER_LOOPS if WHEEL and Path(path).stem not in PUBLIC}
+        modules = super().find_package_modules(package, package_dir)
+        return [module for module in modules if Path(module[2]) not in compiled]
 
 
 def may_have_neon() -> bool:
@@ -110,13 +129,11 @@ if sys.platform == "linux":
             extension.extra_link_args = ["-Wl,--gc-sections"]
         else:
             extension.extra_link_args = STUB_LINK_FLAGS
-    if "bdist_wheel" in sys.argv:  # a build in place keeps its symbols and unwinding tables, for profilers
+    if WHEEL:  # a build in place keeps its symbols and unwinding tables, for profilers
         for extension in extensions:
             extension.extra_compile_args += ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
         os.environ["LDFLAGS"] = f"-s {os.environ.get('LDFLAGS', '')}"
-    if (
-        may_have_neon()
-    ):  # a second copy of the runtime, which rankeye/__init__.py picks if the processor can run it
+    if may_have_neon():  # a second copy of the runtime, which rankeye/__init__.py picks if it can run
         neon = copy.deepcopy(libraries["rankeye.compiled__mypyc"])
         neon.name = "rankeye.neon.compiled__mypyc"
         neon.extra_compile_args += NEON_FLAGS
@@ -125,5 +142,6 @@ if sys.platform == "linux":
 setup(
     packages=[name for root in ROOTS for name in find_packages(root, exclude=["rankeye_lab*"])],
     ext_modules=extensions,
+    cmdclass={"build_py": BuildPython},
     cffi_modules=[f"firmware_iface/c/bindings.py:{name}" for name in bindings],
 )
