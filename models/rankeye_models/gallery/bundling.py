@@ -22,6 +22,7 @@ from rankeye_models.vision.arrays import Fields, array_of
 
 LOWEST_RATE, HIGHEST_RATE = 1e-6, 0.5
 MAX_CLASSES = 2000
+MAX_KEPT = 50_000  # views of one individual, which the format counts in 16 bits
 # The most by which an integer output may differ from the float one, as a share of the highest for own views.
 # Rounding does not shrink with the margin, so the margin would be the wrong measure.
 AGREEMENT = 0.05
@@ -36,6 +37,10 @@ def fitted_bundle(
     """Fit the machine, and check its integer form against the float one. The named come first."""
     if len(everyone) > MAX_CLASSES:
         raise ValueError(f"a bundle holds at most {MAX_CLASSES} individuals, not {len(everyone)}")
+    if any(len(one.views) > MAX_KEPT for one in everyone):
+        raise ValueError(
+            f"a bundle holds at most {MAX_KEPT:,} views of anyone; remove --added takes some out"
+        )
     fields = policy.model.fields | {"kind": "recognizer", "names": names} | _searches(everyone)
     fields["gallery"] = {
         "counts": np.array([len(one.views) for one in everyone], "<u2").tobytes(),
@@ -45,7 +50,7 @@ def fitted_bundle(
         "nu": float(settings.nu),
         "variance": float(settings.variance),
     }
-    classes = [one.views for one in everyone]
+    classes = [one.fitted_views() for one in everyone]
     fitted = policy.tightened(policy.fit(classes, rate, settings), fields) if names else None
     fields |= machine_fields(fitted) if fitted else {"no_names": True}
     data = bundle.encode({key: fields[key] for key in sorted(fields, key=str)})

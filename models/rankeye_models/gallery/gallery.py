@@ -187,7 +187,7 @@ class Gallery:
 
     def _put(self, name: str | None, individual: Individual) -> None:
         if name is None:
-            self.refused.append(Individual.joined(individual))
+            self.refused.append(individual)
         else:
             earlier = [self.named[name]] if name in self.named else []
             self.named[name] = Individual.joined(*earlier, individual)

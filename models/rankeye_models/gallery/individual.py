@@ -13,7 +13,7 @@ from rankeye_models.gallery.policy import Enrolled
 from rankeye_models.objects.limits import with_limits
 from rankeye_models.vision.arrays import Fields
 
-MAX_VIEWS = 100
+MAX_VIEWS = 100  # that one enrolment keeps, and to which the machine is fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,22 +24,29 @@ class Individual:
 
     @staticmethod
     def of(found: Enrolled, stamp: Callable[[str], Origin]) -> "Individual":
-        """`stamp` says what to record of each file or camera in `found`."""
+        """What one enrolment keeps. `stamp` says what to record of each file or camera in `found`."""
         table = {origin: stamp(origin) for origin in set(found.origins)}
-        origins = [table[origin] for origin in found.origins]
-        return Individual(found.views, origins, [(origins[0], search) for search in found.searches])
+        origins, kept = [table[origin] for origin in found.origins], covering(found.views)
+        searches = [(origins[0], search) for search in found.searches]
+        return Individual(found.views[kept], [origins[row] for row in kept], searches)
 
     @staticmethod
     def joined(*parts: "Individual") -> "Individual":
-        """One with the views and searches of all the parts, each once, and thinned to MAX_VIEWS."""
+        """One with the views and searches of all the parts, each once.
+
+        None makes way for another's, so that taking a part out again leaves just what was there before.
+        """
         views = np.concatenate([part.views for part in parts])
         origins = [origin for part in parts for origin in part.origins]
         searches: list[tuple[Origin, Fields]] = []
         for origin, search in (pair for part in parts for pair in part.searches):
             if all(search["tests"] != earlier["tests"] for _, earlier in searches):
                 searches.append((origin, search))
-        kept = covering(views)
+        kept = _distinct(views)
         return Individual(views[kept], [origins[row] for row in kept], searches)
+
+    def fitted_views(self) -> Views:
+        return self.views if len(self.views) <= MAX_VIEWS else self.views[covering(self.views)]
 
     def without(self, unwanted: Collection[Origin | str]) -> "Individual":
         """Less what came from these origins, or from these places at any time."""
@@ -65,13 +72,8 @@ def row_key(row: Views) -> int:
 
 
 def covering(views: Views) -> NDArray[np.intp]:
-    """The rows of the distinct views or, of too many, those that cover the rest best.
-
-    They come in the views' sorted order, so that the order of enrolment leaves no trace.
-    """
-    keys = np.ascontiguousarray(views).view(np.uint8) ^ 128  # as bytes, they now sort as the numbers do
-    rows = np.unique(keys.view(f"V{views.shape[1]}").ravel(), return_index=True)[1]
-    if len(rows) <= MAX_VIEWS:
+    """The rows of the distinct views or, of too many, those that cover the rest best."""
+    if len(rows := _distinct(views)) <= MAX_VIEWS:
         return rows
     points = views[rows].astype(np.float32)
     squares = np.einsum("ij,ij->i", points, points)
@@ -80,3 +82,9 @@ def covering(views: Views) -> NDArray[np.intp]:
         distances = np.minimum(distances, squares + squares[chosen[-1]] - 2 * points @ points[chosen[-1]])
         chosen.append(int(distances.argmax()))
     return rows[sorted(chosen)]
+
+
+def _distinct(views: Views) -> NDArray[np.intp]:
+    """Each view's first row, in the views' sorted order, so that the order of enrolment leaves no trace."""
+    keys = np.ascontiguousarray(views).view(np.uint8) ^ 128  # as bytes, they now sort as the numbers do
+    return np.unique(keys.view(f"V{views.shape[1]}").ravel(), return_index=True)[1]

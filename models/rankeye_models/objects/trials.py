@@ -65,7 +65,7 @@ def try_out(gallery: Gallery, found: Mapping[str, Enrolled]) -> Trial:
 
 def _held_out(gallery: Gallery) -> dict[str, Tally]:
     """Fit again without a quarter of the views of each object that has several, and name those."""
-    classes = [one.views for one in [*gallery.named.values(), *gallery.refused]]
+    classes = [one.fitted_views() for one in [*gallery.named.values(), *gallery.refused]]
     hidden = [folds(by_copy(views)) == 3 for views in classes]
     if not any(out.any() for out in hidden):
         return {}

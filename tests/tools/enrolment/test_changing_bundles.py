@@ -7,10 +7,13 @@ import subprocess
 import time
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from rankeye import Recognizer, bundle
-from rankeye_models import Gallery, MismatchError, enrol
+from rankeye_models import Gallery, MismatchError, Origin, enrol
+from rankeye_models.gallery.individual import MAX_VIEWS
+from rankeye_models.gallery.policy import Enrolled
 from rankeye_tools.drawn import CAST, STRANGER, photos
 
 TWIN = replace(CAST["beard"], nose_length=0.78, mouth_height=1.22, brow_arch=0.08, seed=11)
@@ -169,6 +172,20 @@ def test_a_wrong_add_is_listed_and_can_be_undone(cli, path, drawn, how):
         "files": sorted((drawn / "stranger").iterdir()),
     }
     assert "Removed 3 views" in cli("remove", path, "beard", *(f"--from={each}" for each in sources[how]))[1]
+    assert path.read_bytes() == before
+
+
+def test_undoing_an_add_past_the_fitted_views_restores_the_bundle(cli, path):
+    def add(camera, seed):
+        with Gallery.editing(path) as gallery:
+            views = np.random.default_rng(seed).integers(-55, 56, (MAX_VIEWS + 20, 128), np.int8)
+            gallery.add_views("beard", Enrolled(views, [camera] * len(views)), Origin.now, replace=True)
+        return path.read_bytes()
+
+    before, after = add("right", 0), add("wrong", 1)
+    beard = Gallery.read(bundle.decode(after, "")).named["beard"]
+    assert (len(beard.views), len(beard.fitted_views())) == (4 + 2 * MAX_VIEWS, MAX_VIEWS)
+    assert cli("remove", path, "beard", "--from", "wrong")[0] == 0
     assert path.read_bytes() == before
 
 
