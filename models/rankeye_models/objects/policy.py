@@ -73,6 +73,9 @@ class ObjectPolicy(Policy):
     def doubts(self, found: Mapping[str, Enrolled], known: Mapping[str, Views]) -> Iterator[tuple[str, str]]:
         return review.doubts(found, known)
 
+    def twin(self, views: Views, known: Mapping[str, Views]) -> str | None:
+        return review.twin_of(views, known)
+
     def fit(self, classes: list[Views], false_accepts: float, settings: MachineSettings) -> Fitted:
         copies = [by_copy(views) for views in classes]
         contrasts = np.array([self._contrast(views) for views in copies])

@@ -14,6 +14,15 @@ SAME = 0.01, 0.04  # two objects are one if their views are as near as their own
 NEARER = 3  # a misfiled view is so many times nearer to another object than to the rest of its own
 
 
+def twin_of(views: Views, named: Mapping[str, Views]) -> str | None:
+    """The name, if any, of which these are surely views."""
+    own = directions(by_copy(views)[:, 0])
+    apart = {
+        name: np.median(nearest(own, directions(by_copy(each))).min(axis=1)) for name, each in named.items()
+    }
+    return name if apart[name := min(apart, key=apart.__getitem__)] < SAME[0] else None
+
+
 def doubts(found: Mapping[str, Enrolled], named: Mapping[str, Views]) -> Iterator[tuple[str, str]]:
     """What looks wrong with the objects `found`. `named` is the gallery, which already holds them."""
     names = list(named)

@@ -99,8 +99,10 @@ def test_retraining_keeps_nothing_that_the_photos_contradict(cli, path, drawn):
     with Gallery.editing(path) as gallery:
         gallery.remove("fringe", refuse=True)
         gallery.add("beard", photos(CAST["fringe"], 2, seed=7), origin="picam", replace=True)
-    status, _, err = cli("train", drawn / "cast", "-o", path)
-    assert (status, path.read_bytes()) == (0, fresh) and "beard: dropped 2 views" in err
+    taught, (status, _, err) = path.read_bytes(), cli("train", drawn / "cast", "-o", path)
+    assert (status, path.read_bytes()) == (1, taught) and "picam for beard (unlike the photos)" in err
+    assert cli("remove", path, "beard", "--from", "picam")[0] == 0
+    assert (cli("train", drawn / "cast", "-o", path)[0], path.read_bytes()) == (0, fresh)
 
 
 def test_train_spares_a_tables_model(cli, drawn, tmp_path):

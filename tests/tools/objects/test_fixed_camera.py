@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from rankeye import BundleError, Recognizer, bundle
-from rankeye_models import enrol_objects
+from rankeye_models import Gallery, enrol_objects
 from rankeye_tools.drawn.parts import Laid, bench, lay
 
 KNOWN, STRANGERS = ["washer", "bolt", "bracket", "A12"], ["nut", "gear", "key", "XYZ"]
@@ -85,8 +85,32 @@ def test_the_rate_and_the_strangers_apply(cli, folders, tmp_path):
         assert cli("train", "--whole-frame", crops, "-o", path, *options)[0] == 0
         return Recognizer.load(path).identify(twin)[0].score
 
-    assert score("--false-accepts", "0.0001%") < score() > 0
+    assert score("--false-accepts", "0.0001%") == score() < score("--replace") > 0
     assert score("--strangers", folders("others", {"twin": [twin]})) < 0
+
+
+def test_retraining_keeps_a_cameras_views_or_stops(cli, folders, tmp_path):
+    path, parts = tmp_path / "parts.rkb", folders("parts", {part: tossed(part, 3) for part in KNOWN[:2]})
+    scenes = folders("scenes", {"empty": [EMPTY, bench(grain=4)]}) / "empty"
+    train = "train", parts, "-o", path, "--empty"
+    assert cli(*train, scenes / "0.png")[0] == 0
+    with Gallery.editing(path) as gallery:
+        gallery.add("bolt", tossed("bolt", 2, seed=4), origin="picam")
+        gallery.refuse(tossed("nut", 3), origin="picam")
+    taught = path.read_bytes()
+    assert "2 views from a camera, 1 look-alike" in cli(*train, scenes / "0.png")[1]
+    status, out, err = cli(*train, scenes / "1.png")
+    assert (status, out, path.read_bytes()) == (1, "", taught) and "another model or scene" in err
+
+
+def test_retraining_refuses_no_part_that_now_has_a_name(cli, folders, tmp_path):
+    path, crops = tmp_path / "parts.rkb", folders("crops", {part: in_jig(part, 4) for part in KNOWN[:2]})
+    assert cli("train", "--whole-frame", crops, "-o", path)[0] == 0
+    with Gallery.editing(path) as gallery:
+        gallery.remove("bolt", refuse=True)
+        gallery.refuse(in_jig("nut", 3), origin="picam")
+    assert "bundle: 1 look-alike" in cli("train", "--whole-frame", crops, "-o", path)[1]
+    assert names(Recognizer.load(path), in_jig("bolt", 2, seed=1)) == ["bolt"] * 2
 
 
 def test_doubtful_folders_are_pointed_out(cli, folders, tmp_path):

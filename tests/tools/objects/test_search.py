@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rankeye import Recognizer, bundle
-from rankeye_models import enrol_objects
+from rankeye_models import Gallery, enrol_objects
 from rankeye_models.objects.backdrops import blank, clutter
 from rankeye_tools.drawn.parts import Laid, bench, lay
 
@@ -64,6 +64,16 @@ def test_the_scene_in_a_crop_is_not_taken_for_a_mark_on_the_object():
     view = lay(room(9), [Laid("gear", 120, 120, 116)])[58:182, 58:182]
     model = Recognizer(bundle.decode(enrol_objects({"gear": [view]}, max_turn=0), "test"))
     assert names(model, [lay(room(k), [Laid("gear", 120, 120, 90)]) for k in range(4)]) == ["gear"] * 4
+
+
+def test_retraining_keeps_the_side_that_a_camera_showed(cli, folders, tmp_path):
+    path = tmp_path / "p.rkb"
+    train = "train", folders("crops", {"part": [crop("A12")]}), "--max-turn", "0", "-o", path
+    assert cli(*train)[0] == 0
+    with Gallery.editing(path) as gallery:
+        gallery.add("part", [crop("bracket")], origin="picam")
+    taught = path.read_bytes()
+    assert (cli(*train)[0], path.read_bytes()) == (0, taught)
 
 
 def test_one_files_view_is_listed_and_taken_out_alone(cli, folders, tmp_path):

@@ -13,7 +13,7 @@ from rankeye_models.gallery.policy import Enrolled
 from rankeye_models.gallery.tuning import tune
 from rankeye_models.objects.trials import try_out
 from rankeye_tools.enrolment.reading import Opener, Reader, files_of
-from rankeye_tools.enrolment.retraining import inherit, losses, predecessor
+from rankeye_tools.enrolment.retraining import check_kept, check_model, inherit, losses, predecessor
 from rankeye_tools.media.folders import list_individuals, list_people
 from rankeye_tools.terminal import complain, counted, printable
 from rankeye_tools.web.whereabouts import folders_of
@@ -35,6 +35,8 @@ def train(
     if len(named) + len(nameless) > MAX_CLASSES:
         raise ValueError(f"{photos}: a bundle holds at most {MAX_CLASSES} names, strangers included")
     check_replacing(output, gallery.policy.extractor.kind, named, replace)  # before the work too
+    if not replace and (old := predecessor(output)):
+        check_model(output, gallery, old)
     with Reader(sum(map(len, [*named.values(), *nameless])), open_one) as reader:
         found = {
             name: gallery.learn(reader.frames(paths), name, reader.note) for name, paths in named.items()
@@ -56,10 +58,13 @@ def train(
         gallery.settings, right, wrong = tune(gallery, list(found.values()))
         print(f"Tuned: nu {gallery.settings.nu}, sigma squared {gallery.settings.variance}.", end=" ")
         print(f"Held out, {right:.1%} of known views were named, and {wrong:.1%} of strangers'.")
+    old = predecessor(output)  # anew, as it may have been taught meanwhile
+    if old and not replace:
+        kept = inherit(gallery, old, rate_given, strangers is not None)
+        check_kept(output, gallery, old)
+        if kept:
+            print(f"Kept from the earlier bundle: {', '.join(kept)}. --replace starts afresh")
     _report_trial(gallery, found)
-    old = predecessor(output)
-    if old and not replace and (kept := inherit(gallery, old, rate_given, strangers is not None)):
-        print(f"Kept from the earlier bundle: {', '.join(kept)}. --replace starts afresh")
     gallery.save(output, replace)
     for loss in losses(output, gallery, old) if old else ():
         complain(loss)

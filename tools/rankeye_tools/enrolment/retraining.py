@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rankeye.bundle import BundleError
+from rankeye.files import loss_error
 from rankeye_models.gallery.gallery import Gallery
 from rankeye_models.gallery.individual import Individual
 from rankeye_models.gallery.policy import Enrolled
@@ -22,16 +23,26 @@ def predecessor(path: str) -> Gallery | None:
         return None
 
 
+def check_model(path: str, gallery: Gallery, old: Gallery) -> None:
+    """Raise, before the work, if `old` holds a camera's views that the gallery's model cannot take."""
+    if not _same_views(gallery, old):
+        check_kept(path, gallery, old, "with another model or scene")
+
+
+def check_kept(path: str, gallery: Gallery, old: Gallery, cause: str = "unlike the photos") -> None:
+    """Raise if `old` holds a camera's views of a name, and `gallery` does not."""
+    for name, views in _dropped(gallery, old):
+        raise loss_error(path, f"it holds {views} for {name} ({cause})")
+
+
 def inherit(gallery: Gallery, old: Gallery, rate_given: bool, strangers_given: bool) -> list[str]:
-    """Give a gallery of faces what only `old` holds, and say in words what that was."""
+    """Give the gallery what only `old` holds, and say in words what that was."""
     kept: list[str] = []
-    if gallery.model.has("objects") or old.model.has("objects"):
-        return kept
     if not rate_given and old.false_accepts < gallery.false_accepts:
         gallery.false_accepts = old.false_accepts
         kept.append(f"--false-accepts {old.false_accepts:g}")
-    if gallery.model.fields["describer"] != old.model.fields["describer"]:
-        return kept  # its vectors would mean nothing here
+    if not _same_views(gallery, old):
+        return kept
     known, count = {name: one.views for name, one in gallery.named.items()}, 0
     for name in known.keys() & old.named.keys():
         live = _live(old.named[name])
@@ -52,15 +63,27 @@ def inherit(gallery: Gallery, old: Gallery, rate_given: bool, strangers_given: b
 
 def losses(path: str, gallery: Gallery, old: Gallery) -> Iterator[str]:
     """What `old` holds of all that, and `gallery` does not."""
-    for name, individual in old.named.items():
-        kept = gallery.named[name].origins if name in gallery.named else []
-        gone = Counter(origin.where for origin in _live(individual).origins if origin not in kept)
-        for camera, count in gone.items():
-            yield f"{name}: dropped {counted(count, 'view')} that add took from {camera}"
+    for name, views in _dropped(gallery, old):
+        yield f"{name}: dropped {views}"
     if (count := len(old.refused) - len(gallery.refused)) > 0:
         yield f"{path}: it no longer refuses {counted(count, 'look-alike')}; see --strangers"
     if old.false_accepts < gallery.false_accepts:
         yield f"{path}: it had the stricter --false-accepts {old.false_accepts:g}; rankeye set restores that"
+
+
+def _dropped(gallery: Gallery, old: Gallery) -> Iterator[tuple[str, str]]:
+    """Pairs of a name and, in words, a camera's views of it that only `old` holds."""
+    for name, individual in old.named.items():
+        kept = {row.tobytes() for row in gallery.named[name].views} if name in gallery.named else set()
+        pairs = zip(individual.origins, individual.views, strict=True)
+        gone = Counter(origin.where for origin, row in pairs if origin.live and row.tobytes() not in kept)
+        for camera, count in gone.items():
+            yield name, f"{counted(count, 'view')} that add took from {camera}"
+
+
+def _same_views(gallery: Gallery, old: Gallery) -> bool:
+    """Whether `old`'s vectors mean the same here. An object's also depend on its scene or its search."""
+    return all(gallery.model.fields.get(key) == old.model.fields.get(key) for key in ("describer", "objects"))
 
 
 def _live(individual: Individual) -> Individual:
