@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from rankeye.bundle import Section
 from rankeye_models.gallery import review
 from rankeye_models.gallery.fitting import MachineSettings, Views
-from rankeye_models.gallery.margins import read_margins
+from rankeye_models.gallery.margins import CohortMargins, read_margins
 from rankeye_models.gallery.policy import Enrolled, Fitted, Frames, Note, Policy
 from rankeye_models.gallery.subjects import Enroller
 from rankeye_models.gallery.whitening import WhitenedFit, metric_fields
@@ -25,6 +25,8 @@ class FacePolicy(Policy):
         return self.enroller.choose(list(self.enroller.look_through(frames)), note, known)
 
     def fit(self, classes: list[Views], false_accepts: float, settings: MachineSettings) -> Fitted:
+        if isinstance(self.margins, CohortMargins):
+            classes = self.margins.sharper(classes)
         fit = WhitenedFit(classes, self.length, settings)
         sections = {"whitening": metric_fields(fit.matrix, self.length)}
         return Fitted(fit, self.margins.of(fit, classes, false_accepts), classes, sections)
@@ -44,6 +46,9 @@ class FacePolicy(Policy):
 
     def too_alike(self, views: Views) -> bool:
         return review.too_alike(views, self.thresholds)
+
+    def too_blurred(self, views: Views) -> bool:
+        return isinstance(self.margins, CohortMargins) and bool(self.margins.blurriness(views).min() > 0.5)
 
     def twin(self, views: Views, known: Mapping[str, Views]) -> str | None:
         return review.twin_of(views, known, self.thresholds)

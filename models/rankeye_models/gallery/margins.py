@@ -11,9 +11,10 @@ and the margin of someone whose views are blurred rises to what those call for.
 
 from collections.abc import Sequence
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rankeye.bundle import Section
 from rankeye_models.gallery.fitting import MachineSettings, Views, directions
@@ -28,6 +29,7 @@ TRUST = 0.7  # the share of their likeness that counts; the rest is luck, which 
 HOUSEHOLD = 4
 # A real blur is never quite that of a cohort, so the rise that a blurred cohort calls for counts twice.
 BLUR_CAUTION = 2
+MOST_BLURRINESS = 1.4  # of a view that is fitted beside sharper ones: a defocus of about a 16th of the face
 MAX_COHORT, MAX_BLURRED = 1 << 13, 16
 COEFFICIENTS = 7
 
@@ -90,21 +92,27 @@ class CohortMargins(NamedTuple):
         height = self.coefficients[:-1] @ terms(len(classes), rate) + self.coefficients[-1] * varieties(
             classes
         )
-        cosine, blurriness = Yardstick.of(fit, self.cohort).cosine_at(height), self._blurriness(classes)
+        cosine = Yardstick.of(fit, self.cohort).cosine_at(height)
+        blurriness = self.blurriness(np.array([views.mean(axis=0) for views in classes]))
         if blurriness.any():
             called_for = np.max([Yardstick.of(fit, one).cosine_at(height) for one in self.blurred], axis=0)
-            cosine += BLUR_CAUTION * blurriness * np.maximum(called_for - cosine, 0)
+            cosine += BLUR_CAUTION * np.minimum(blurriness, 1) * np.maximum(called_for - cosine, 0)
         cosine, variance = np.minimum(cosine, 1), fit.settings.variance
         return np.asarray(np.maximum(np.expm1(cosine / variance) * np.exp(-1 / variance), LEAST))
 
-    def _blurriness(self, classes: Sequence[Views]) -> Floats:
-        """0 up to halfway from the sharp cohort's mean to a blurred one's, rising to 1 at that mean."""
-        sharp, farthest = self.cohort.mean(axis=0), np.zeros(len(classes))
-        means = np.array([views.mean(axis=0) for views in classes]) - sharp
+    def blurriness(self, vectors: NDArray[Any]) -> Floats:
+        """0 up to halfway from the sharp cohort's mean to a blurred one's, 1 at that one, and more beyond."""
+        sharp, farthest = self.cohort.mean(axis=0), np.zeros(len(vectors))
         for cohort in self.blurred:
             way = cohort.mean(axis=0) - sharp
-            farthest = np.maximum(farthest, means @ way / max(way @ way, 1))
-        return np.clip(2 * farthest - 1, 0, 1)
+            farthest = np.maximum(farthest, (vectors @ way - sharp @ way) / max(way @ way, 1))
+        return np.maximum(2 * farthest - 1, 0)
+
+    def sharper(self, classes: list[Views]) -> list[Views]:
+        """Less the most blurred views of those who have others. One such view lets strangers in."""
+        ends = np.cumsum([*map(len, classes)])[:-1]
+        sound = np.split(self.blurriness(np.concatenate(classes)) < MOST_BLURRINESS, ends)
+        return [views[kept] if kept.any() else views for views, kept in zip(classes, sound, strict=True)]
 
 
 class ShareMargins(NamedTuple):

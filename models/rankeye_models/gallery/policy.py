@@ -87,6 +87,10 @@ class Policy(ABC):
         """Whether these views are too few or too alike for the individual to be known elsewhere."""
         return False
 
+    def too_blurred(self, views: Views) -> bool:
+        """Whether these views are so blurred that the individual will often be missed."""
+        return False
+
     def twin(self, views: Views, known: Mapping[str, Views]) -> str | None:
         """The name, if any, from which these views cannot be told apart."""
         return None

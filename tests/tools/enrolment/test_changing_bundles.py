@@ -9,8 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
 from rankeye import Recognizer, bundle
+from rankeye_lab.benchmarks.datasets import FaceSet
 from rankeye_models import Gallery, MismatchError, Origin, enrol
 from rankeye_models.gallery.individual import MAX_VIEWS
 from rankeye_models.gallery.policy import Enrolled
@@ -56,6 +58,18 @@ def test_numpy_alone_gives_the_same_bundle(cli, board, path, drawn, tmp_path):
     assert name_of(other, STRANGER) == "Zoë"
     without = subprocess.run([*board(), "remove", other, "beard"], capture_output=True, text=True)
     assert 'pip install "rankeye[enrol]"' in without.stderr
+
+
+def test_blurred_photos_are_pointed_out_and_cost_sharp_ones_nothing(cli, save, shared, tmp_path):
+    sharp, *others = [shot.pixels for shot in FaceSet.load("ORL", shared / "orl").enrolment[:4]]
+    save(tmp_path / "photos" / "Ann", [gaussian_filter(np.pad(one, 16, "edge"), 5.5) for one in others])
+    path = tmp_path / "a.rkb"
+    assert "Ann are blurred" in cli("train", tmp_path / "photos", "-o", path)[1]
+    assert Recognizer.load(path).identify(sharp)[0].name is None
+    save(tmp_path / "sharp", others)
+    status, out, _ = cli("add", path, "Ann", tmp_path / "sharp", "--replace")
+    assert status == 0 and "are blurred" not in out
+    assert Recognizer.load(path).identify(sharp)[0].name == "Ann"
 
 
 def test_train_drops_nobody_unless_told_to(cli, path, drawn):

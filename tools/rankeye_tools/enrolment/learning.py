@@ -1,7 +1,7 @@
 """Training a bundle from folders, and changing one, with a report of what was done."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -49,6 +49,7 @@ def train(
         raise ValueError(f"{where}: no usable {gallery.policy.noun}; {advice}")
     found = gallery.add_everyone(found, reader.stamp, reader.note)
     _report_views(found)
+    _report_blurred(gallery, found)
     if narrow := [name for name, one in found.items() if gallery.policy.too_alike(one.views)]:
         who = "everyone" if len(narrow) == len(found) > 1 else printable(", ".join(narrow))
         print(f"The photos of {who} are too few or too alike; add some from another day or place")
@@ -97,7 +98,9 @@ def add(
         else:
             found = gallery.add_views(name, found, reader.stamp, reader.note, replace)
         _report_views({name or "To be refused": found})
-        _report_trial(gallery, {name: found} if name else {})
+        if name is not None:
+            _report_blurred(gallery, [name])
+            _report_trial(gallery, {name: found})
 
 
 def remove(path: str, name: str, refuse: bool = False) -> None:
@@ -151,9 +154,15 @@ def _report_views(found: Mapping[str, Enrolled]) -> None:
         print(f"{printable(name)}: {counted(one.pictures or len(one.views), 'view')}")
 
 
+def _report_blurred(gallery: Gallery, names: Iterable[str]) -> None:
+    if blurred := [name for name in names if gallery.policy.too_blurred(gallery.named[name].views)]:
+        who = printable(", ".join(blurred))
+        print(f"The photos of {who} are blurred, so they may be missed; add sharp ones")
+
+
 def _report_trial(gallery: Gallery, found: Mapping[str, Enrolled]) -> None:
     """Try the objects that were just learnt, print the figures, and warn of those that are often missed."""
-    if not found or gallery.policy.extractor.kind != "objects":
+    if gallery.policy.extractor.kind != "objects":
         return
     trial = try_out(gallery, found)
     for name, tallies in trial.tallies.items():
