@@ -43,6 +43,12 @@ def test_run_advises_no_turn_on_one_try_or_from_an_ignored_area(
     assert status == 0 and "--rotate" not in err
 
 
+def test_run_spends_no_search_on_the_turns_of_a_lone_picture(cli, save, cast_bundle, tmp_path, monkeypatch):
+    monkeypatch.delattr("rankeye_tools.service.hints.turn_to_find")
+    save(tmp_path, [scene(room(), [])])
+    assert "nobody" in cli("run", cast_bundle, tmp_path / "0.png")[1]
+
+
 def test_one_turned_photo_among_others_is_pointed_out(cli, save, tmp_path):
     save(tmp_path / "photos" / "Ann", [*PHOTOS, np.rot90(PHOTOS[0], 3)])
     status, _, err = cli("train", tmp_path / "photos", "-o", tmp_path / "new.rkb")

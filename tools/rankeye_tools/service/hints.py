@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from rankeye.image.plane import Pyramid, plane_of
 from rankeye.locate.locator import turn_to_find
+from rankeye_tools.media import FileSource
 from rankeye_tools.options import rotate_advice
 from rankeye_tools.service.session import Observation, Sink
 from rankeye_tools.service.visits import Event
@@ -46,7 +47,8 @@ class HintSink(Sink):
 
     def _check_way_up(self, seen: Observation, due: int) -> None:
         """Until a face is seen, try the other turns of a frame, ever more seldom. Two running must agree."""
-        if any(sighting.confirmed for sighting in seen.sightings):
+        lone = seen.frame.time is None and isinstance(self.session.source, FileSource)  # it has no second
+        if lone or any(sighting.confirmed for sighting in seen.sightings):
             self._try_turns = None
         elif seen.number >= due and not seen.sightings:
             session = self.session
