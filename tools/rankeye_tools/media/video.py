@@ -69,15 +69,15 @@ def as_frame(
     factor = reduction((width, height), max_pixels)
     reduced = math.ceil(width / factor), math.ceil(height / factor)
     turn = TURN_OF_ANGLE.get(decoded.rotation % 360)
-    grey = _convert(decoded, scaler, reduced, "L", turn)
-    size = (decoded.height, decoded.width) if turn in SIDEWAYS else (decoded.width, decoded.height)
-    return Frame(
-        grey_pixels(grey.tobytes(), *grey.size), path, size, time, partial(_rgb, decoded, reduced, turn)
-    )
+    shape, size = reduced, (decoded.width, decoded.height)
+    if turn in SIDEWAYS:
+        shape, size = shape[::-1], size[::-1]
+    grey = grey_pixels(_convert(decoded, scaler, reduced, "L", turn), *shape)
+    return Frame(grey, path, size, time, partial(_rgb, decoded, reduced, turn))
 
 
 def _rgb(decoded: av.VideoFrame, size: tuple[int, int], turn: Image.Transpose | None) -> bytes:
-    return _convert(decoded, VideoReformatter(), size, "RGB", turn).tobytes()
+    return bytes(_convert(decoded, VideoReformatter(), size, "RGB", turn))
 
 
 def _convert(
@@ -86,8 +86,11 @@ def _convert(
     size: tuple[int, int],
     mode: str,
     turn: Image.Transpose | None,
-) -> Image.Image:
-    format = "gray" if mode == "L" else "rgb24"
+) -> bytes:
+    """Upright rows without padding. They are copied only if FFmpeg's are not."""
+    format, row = ("gray", size[0]) if mode == "L" else ("rgb24", 3 * size[0])
     (plane,) = scaler.reformat(decoded, *size, format, interpolation="AREA").planes
-    rows = cast(bytes, memoryview(plane))  # Pillow takes any buffer, and grey rows are then not copied
-    return turned(Image.frombuffer(mode, size, rows, "raw", mode, plane.line_size, 1), turn)
+    rows = cast(bytes, memoryview(plane).toreadonly())  # any buffer will do
+    if turn is None and plane.line_size == row:
+        return rows
+    return turned(Image.frombuffer(mode, size, rows, "raw", mode, plane.line_size, 1), turn).tobytes()
