@@ -16,7 +16,7 @@ from rankeye_tools.enrolment.reading import Opener, Reader, files_of
 from rankeye_tools.enrolment.retraining import check_kept, check_model, inherit, losses, predecessor
 from rankeye_tools.media.folders import list_individuals, list_people
 from rankeye_tools.terminal import complain, counted, printable
-from rankeye_tools.web.whereabouts import folders_of
+from rankeye_tools.web.following import follow_removal, follow_rename, follow_views
 
 
 def train(
@@ -106,19 +106,13 @@ def add(
 def remove(path: str, name: str, refuse: bool = False) -> None:
     with changing(path) as gallery:
         gallery.remove(name := gallery.find(name), refuse)
-    for folder in folders_of(path):
-        from rankeye_tools.web.following import follow_removal
-
-        follow_removal(path, folder, name, refuse)
+    follow_removal(path, name, refuse)
 
 
 def rename(path: str, old: str, new: str, replace: bool = False) -> None:
     with changing(path) as gallery:
         gallery.rename(old := gallery.find(old), new := as_name(new), replace)
-    for folder in folders_of(path):
-        from rankeye_tools.web.following import follow_rename
-
-        follow_rename(path, folder, old, new)
+    follow_rename(path, old, new)
 
 
 def remove_views(path: str, name: str | None, sources: Sequence[str], added: str | None) -> None:
@@ -135,10 +129,7 @@ def remove_views(path: str, name: str | None, sources: Sequence[str], added: str
         if not chosen:
             raise ValueError(f"{path}: it has no such views; rankeye inspect lists them")
         print(f"Removed {counted(gallery.remove_views(name, chosen), 'view')}")
-    for folder in folders_of(path):
-        from rankeye_tools.web.following import follow_views
-
-        follow_views(path, folder, name, chosen, before.difference(chosen))
+    follow_views(path, name, chosen, before.difference(chosen))
 
 
 @contextmanager
