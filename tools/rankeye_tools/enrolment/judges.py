@@ -5,9 +5,9 @@ A board captures frames, so nothing here needs numpy.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import mul
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rankeye.bundle import Section
 from rankeye.extractor import Extractor
@@ -122,10 +122,8 @@ class FaceJudge(Judge):
             raise Unfit("cut off: move to the middle of the picture, or step back")
         if sharpness(middle) < SHARP:
             raise Unfit("blurred: move slowly, and check the focus")
-        vector = [int(value) for value in self.extractor.vector(face, pose)]
-        length = math.hypot(*vector) or 1
         kept = around(frame, box) if self.cropping or len(faces) > 1 else frame
-        return Shot(kept, [value / length for value in vector])
+        return Shot(kept, direction_of(self.extractor.vector(face, pose)))
 
 
 class ObjectJudge(Judge):
@@ -182,15 +180,25 @@ def _glance(pyramid: Pyramid, pose: Pose) -> list[float]:
     if min(pixels) > BRIGHT:
         raise Unfit("too bright: dim the light")
     mean = sum(pixels) / len(pixels)
-    centred = [*(pixel - mean for pixel in pixels), 4.0 * GLANCE]  # the last keeps noise from counting
-    length = math.hypot(*centred)
-    return [value / length for value in centred]
+    centred = [pixel - mean for pixel in pixels]
+    return direction_of([*centred, 4.0 * GLANCE])  # the last keeps noise from counting
+
+
+def direction_of(vector: Iterable[Any]) -> list[float]:
+    """The vector at unit length, so that a product of two is their cosine."""
+    values = list(map(float, vector))
+    length = math.hypot(*values) or 1
+    return [value / length for value in values]
+
+
+def mean_level(plane: Plane) -> float:
+    """The mean grey level, from a sample of the pixels."""
+    sample = bytes(memoryview(plane.pixels))[:: plane.width * plane.height // 4096 | 1]
+    return sum(sample) / len(sample)
 
 
 def _check_light(plane: Plane, brightest: int) -> None:
-    sample = bytes(memoryview(plane.pixels))[:: plane.width * plane.height // 4096 | 1]
-    mean = sum(sample) / len(sample)
-    if mean < DARK:
+    if (mean := mean_level(plane)) < DARK:
         raise Unfit("too dark: add light from the front")
     if mean > brightest:
         raise Unfit("too bright: turn away from the light")

@@ -19,7 +19,7 @@ from rankeye.files import write_atomically
 from rankeye.image.plane import Pyramid, plane_of
 from rankeye.locate.locator import turn_to_find
 from rankeye_sensor import Box, Frame
-from rankeye_tools.enrolment.judges import DARK, SOUGHT, Album, FaceJudge, Unfit
+from rankeye_tools.enrolment.judges import DARK, SOUGHT, Album, FaceJudge, Unfit, mean_level
 from rankeye_tools.media.grey import as_png
 from rankeye_tools.service.hints import ADVICE
 from rankeye_tools.service.session import Observation, Session
@@ -132,28 +132,22 @@ class LiveView:
     def _aiming_hint(self, seen: Observation) -> str:
         """What keeps the faces in a frame from being found or judged, if anything."""
         frame, model = painted_out(seen.frame, self.session.settings.ignore_areas), self.session.model
-        sample = frame.pixels.tobytes()[::97]
-        if sum(sample) < DARK * len(sample):
+        if mean_level(plane := plane_of(frame.pixels)) < DARK:
             return "The picture is too dark. Add light from the front."
         if seen.sightings:
             flaw = max(seen.sightings, key=lambda sighting: sighting.box[2]).flaw
             return f"The face is too {flaw} to judge well: {ADVICE[flaw]}." if flaw in ADVICE else ""
         if model.identify(frame.pixels, max(SOUGHT, min(frame.width, frame.height) // SOUGHT)):
             return "There is a face, but it is too far away. Move the camera nearer."
-        turn = turn_to_find(model.extractor.locator, Pyramid(plane_of(frame.pixels)), 0)
+        turn = turn_to_find(model.extractor.locator, Pyramid(plane), 0)
         return f"The picture seems to be turned. Press Rotate {TAPS[turn]}." if turn else ""
 
     def _marked(self, frame: Frame, sighting: Sighting) -> dict[str, Any]:
         """A face is "someone" until its visit has a verdict, as in the events."""
         visit = self.session.visits.open.get(sighting.track)
         name = sighting.name or (visit.name if visit else None)
-        kind = (
-            "known"
-            if name
-            else "stranger"
-            if sighting.track is None or (visit and visit.judged)
-            else "someone"
-        )
+        judged = sighting.track is None or (visit and visit.judged)
+        kind = "known" if name else "stranger" if judged else "someone"
         word = "Unknown" if self.session.model.kind == "objects" else kind.title()
         return {"box": frame.in_original(sighting.box), "kind": kind, "label": name or word}
 

@@ -1,6 +1,5 @@
 """Writing visits to the log on a thread of its own, so that a slow SD card never holds up a frame."""
 
-import math
 import threading
 import time
 from contextlib import suppress
@@ -8,6 +7,7 @@ from contextlib import suppress
 from rankeye import Recognizer
 from rankeye.image.plane import Pyramid, plane_of
 from rankeye_sensor import Frame
+from rankeye_tools.enrolment.judges import direction_of
 from rankeye_tools.media.grey import as_png
 from rankeye_tools.service.visits import Event, View, Visit
 from rankeye_tools.terminal import complain, describe
@@ -115,6 +115,5 @@ def _describe(frame: Frame, model: Recognizer) -> tuple[bytes, list[float]]:
         plane = plane.halved()
     found = extractor.locator.locate(Pyramid(plane), max(min(plane.width, plane.height) // 3, 1))
     largest = max(found, key=lambda detection: detection.box[2], default=None)
-    vector = [int(value) for value in extractor.vector(largest, largest.pose)] if largest else []
-    length = math.hypot(*vector) or 1
-    return as_png(frame._replace(pixels=plane.buffer())), [value / length for value in vector]
+    direction = direction_of(extractor.vector(largest, largest.pose)) if largest else []
+    return as_png(frame._replace(pixels=plane.buffer())), direction
