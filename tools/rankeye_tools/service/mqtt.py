@@ -210,7 +210,7 @@ def entities(root: str, snapshots: bool, counted: bool) -> dict[str, Fields]:
         "dropped": {
             "platform": "sensor",
             "state_topic": f"{root}/dropped",
-            "state_class": "total_increasing",
+            **COUNTER,
             "unit_of_measurement": "frames",
             "entity_category": "diagnostic",
         },

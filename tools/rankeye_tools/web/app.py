@@ -232,10 +232,8 @@ class Api:
         }
 
     def _views(self, name: str | None, origins: list[Origin]) -> list[Json]:
-        counts, times = (
-            Counter(origin.where for origin in origins),
-            {where: when for where, when, _ in origins},
-        )
+        counts = Counter(origin.where for origin in origins)
+        times = {origin.where: origin.when for origin in origins}
         views = []
         for where in sorted(counts, key=lambda where: (times[where], where)):
             shown = os.path.splitext(self.folder.picture_of(name, where) or "")[1] in TYPE_OF_SUFFIX

@@ -15,6 +15,7 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -51,12 +52,11 @@ class DataFolder:
         return os.path.join(self.root, *parts)
 
     def read_bundle(self) -> bytes:
-        with open(self.bundle, "rb") as file:
-            return file.read()
+        return Path(self.bundle).read_bytes()
 
     def read(self, path: str) -> bytes | None:
-        with suppress(FileNotFoundError), open(self.path(path), "rb") as file:
-            return file.read()
+        with suppress(FileNotFoundError):
+            return Path(self.root, path).read_bytes()
         return None
 
     def files_in(self, folder: str) -> list[str]:

@@ -6,7 +6,6 @@ for the page, and then the record that undoes the change. The action `undo` take
 
 import io
 import os
-import re
 import secrets
 import sqlite3
 import sys
@@ -151,7 +150,7 @@ class Draft:
             except MismatchError as error:
                 doubts.append(str(error).partition("; if the name is right")[0])
             if doubts and not self.anyway:  # a command can only warn of some, but the page can ask
-                raise MismatchError(re.sub(r"^(not used|may be misfiled): ", "", doubts[0]))
+                raise MismatchError(doubts[0].removeprefix("not used: "))
         individual = self.gallery.refused[-1] if name is None else self.gallery.named[name]
         used = pictures.keys() & {origin.where for origin in individual.origins}
         self.files |= {
