@@ -20,6 +20,7 @@ MAX_FACTORS: Final = 16
 MAX_LOOKUPS: Final = 1 << 15  # entries that all tests together read in one window
 STEPS: Final = 16  # entries in a test's table
 VOTE: Final = vec[i8]([0] + [1] * (STEPS - 1))  # the table of the thesis's tests
+MAX_SUM: Final = 3 * 255  # of a boosted test's entries
 NO_WEIGHT: Final = -32768  # the logarithm of zero
 
 # 16 log2(1 + 2^(-d/16)), rounded, is the number of these that exceed d: what the smaller of two terms,
@@ -73,6 +74,9 @@ class Cascade:
         self.shifts = vec[i32]()
         self.tables = vec[i8]()
         self.bounds = vec[i32]()
+        # A boosted test's table, spread over every sum: its score is at (sum + lift) >> shift, with no clamp.
+        self.spread = vec[i8]()
+        self.lifts = vec[i32]()  # -1 for another kind of test
         self.voters: i64 = 0  # so many tests at the start only vote, and drop no window
         for test in section.children("tests", MAX_TESTS):
             entries = test.u8s("entries", 3 * test.integer("factors", 1, MAX_FACTORS))
@@ -86,37 +90,90 @@ class Cascade:
             self.shifts = append(self.shifts, test.integer("shift", 0, 8))
             self.tables = extend(self.tables, test.i8s("table", STEPS))
             self.bounds = append(self.bounds, test.integer("bound", -(1 << 24), 1 << 24))
-            votes = bins == 1 and len(entries) == 9 and not self.shifts[-1] and self.tables[-STEPS:] == VOTE
+            triple = bins == 1 and len(entries) == 9
+            self.lifts = append(self.lifts, self._spread_last() if triple and self.shifts[-1] else -1)
+            votes = triple and not self.shifts[-1] and self.tables[-STEPS:] == VOTE
             if votes and self.bounds[-1] <= 0 and self.voters == len(self.bounds) - 1:
                 self.voters += 1
         lookups = i64(self.firsts[-1]) * bins
         section.require(lookups <= MAX_LOOKUPS, f"the tests read more than {MAX_LOOKUPS} entries")
 
+    def _spread_last(self) -> i32:
+        """Add the last test's table to `spread`, and give its lift."""
+        shift, low, start = self.shifts[-1], self.lows[-1] - i32(self.log_weights[-1]), i32(len(self.spread))
+        rest, table = -low & ((1 << shift) - 1), self.tables[-STEPS:]
+        for step in range(((MAX_SUM + rest) >> shift) + 1):
+            self.spread = append(self.spread, table[i64(_step((step << shift) - rest, low, shift))])
+        return (start << shift) + rest
+
     def run(self, lattice: Lattice, windows: Windows) -> None:
         """Leave only the windows that pass every test."""
-        logs, starts, scores, count = lattice.entries, windows.starts, windows.scores, u64(windows.count)
-        firsts, entries, log_weights, tables = self.firsts, self.entries, self.log_weights, self.tables
-        lows, shifts, bounds = self.lows, self.shifts, self.bounds
-        bins, rows = lattice.bins, lattice.rows
-        test = self.voters
-        if test and count:
-            votes = self._votes(lattice, i64(starts[i64(count) - 1] >> 3) + 1)
-            for k in range(i64(count)):
+        starts, scores, lifts, test = windows.starts, windows.scores, self.lifts, self.voters
+        if test and windows.count:
+            votes = self._votes(lattice, i64(starts[windows.count - 1] >> 3) + 1)
+            for k in range(windows.count):
                 scores[k] += i32(votes[i64(starts[k] >> 3)])
-        while count and test < len(bounds):
-            first, end = i64(firsts[test]), i64(firsts[test + 1])
-            if bins == 1 and end - first == 3 and test + 1 < len(bounds) and i64(firsts[test + 2]) - end == 3:
-                count, test = _run_two(self, test, lattice, windows, count), test + 2
-                continue
-            table, low, shift = u32(test * STEPS), lows[test], shifts[test]
-            offsets = vec[u32]([_offset(entries, factor, rows, bins) for factor in range(first, end)])
-            weights = log_weights[test * bins : (test + 1) * bins]
-            for k in range(i64(count)):
-                value = i32(_weighted_sum(logs, i64(starts[k]), offsets, weights))
-                scores[k] += i32(tables[i64(table + _step(value, low, shift))])
-            count = _keep(starts, scores, count, bounds[test])
-            test += 1
-        windows.count = i64(count)
+        while windows.count and test < len(lifts):
+            if (
+                test + 3 < len(lifts)
+                and lifts[test] | lifts[test + 1] | lifts[test + 2] | lifts[test + 3] >= 0
+            ):
+                self._run_four(test, lattice, windows)
+                test += 4
+            else:
+                self._run_one(test, lattice, windows)
+                test += 1
+
+    def _run_one(self, test: i64, lattice: Lattice, windows: Windows) -> None:
+        logs, starts, scores, tables = lattice.entries, windows.starts, windows.scores, self.tables
+        table, low, shift, bound = u32(test * STEPS), self.lows[test], self.shifts[test], self.bounds[test]
+        first, end = i64(self.firsts[test]), i64(self.firsts[test + 1])
+        rows, bins = lattice.rows, lattice.bins
+        offsets = vec[u32]([_offset(self.entries, factor, rows, bins) for factor in range(first, end)])
+        weights = self.log_weights[test * bins : (test + 1) * bins]
+        kept: i64 = 0
+        for k in range(windows.count):
+            value = i32(_weighted_sum(logs, i64(starts[k]), offsets, weights))
+            score = scores[k] + i32(tables[i64(table + _step(value, low, shift))])
+            starts[kept], scores[kept] = starts[k], score
+            kept += i64(1 + ((score - bound) >> 31))  # with no branch to mispredict
+        windows.count = kept
+
+    def _run_four(self, test: i64, lattice: Lattice, windows: Windows) -> None:
+        """Four boosted tests in one pass, which takes far less time than four passes do."""
+        logs, starts, scores, spread = lattice.entries, windows.starts, windows.scores, self.spread
+        a0, b0, c0, lift0, shift0, bound0 = self._boosted(test, lattice.rows)
+        a1, b1, c1, lift1, shift1, bound1 = self._boosted(test + 1, lattice.rows)
+        a2, b2, c2, lift2, shift2, bound2 = self._boosted(test + 2, lattice.rows)
+        a3, b3, c3, lift3, shift3, bound3 = self._boosted(test + 3, lattice.rows)
+        count = u64(windows.count)
+        if count > u64(len(starts)) or len(starts) != len(scores):
+            raise ValueError("lengths differ")
+        kept: u32 = 0
+        k: u64 = 0
+        while k < count:  # the masks change nothing, but spare a check of each shift
+            at = u32(starts[i64(k)])
+            sum0 = u32(logs[i64(at + a0)]) + u32(logs[i64(at + b0)]) + u32(logs[i64(at + c0)])
+            score0 = scores[i64(k)] + i32(spread[i64((sum0 + lift0) >> (shift0 & 15))])
+            sum1 = u32(logs[i64(at + a1)]) + u32(logs[i64(at + b1)]) + u32(logs[i64(at + c1)])
+            score1 = score0 + i32(spread[i64((sum1 + lift1) >> (shift1 & 15))])
+            sum2 = u32(logs[i64(at + a2)]) + u32(logs[i64(at + b2)]) + u32(logs[i64(at + c2)])
+            score2 = score1 + i32(spread[i64((sum2 + lift2) >> (shift2 & 15))])
+            sum3 = u32(logs[i64(at + a3)]) + u32(logs[i64(at + b3)]) + u32(logs[i64(at + c3)])
+            score3 = score2 + i32(spread[i64((sum3 + lift3) >> (shift3 & 15))])
+            starts[i64(kept)], scores[i64(kept)] = i32(at), score3
+            below = (score0 - bound0) | (score1 - bound1) | (score2 - bound2) | (score3 - bound3)
+            kept += u32(1 + (below >> 31))
+            k += 1
+        windows.count = i64(kept)
+
+    def _boosted(self, test: i64, rows: i64) -> tuple[u32, u32, u32, u32, u32, i32]:
+        """The offsets of its three factors, its lift, its shift and its bound."""
+        entries, at, pitch = self.entries, i64(u32(3 * self.firsts[test])), u32(8 * rows)
+        c = u32(entries[at + 8]) + 8 * u32(entries[at + 7]) + pitch * u32(entries[at + 6])
+        b = u32(entries[at + 5]) + 8 * u32(entries[at + 4]) + pitch * u32(entries[at + 3])
+        a = u32(entries[at + 2]) + 8 * u32(entries[at + 1]) + pitch * u32(entries[at])
+        return a, b, c, u32(self.lifts[test]), u32(self.shifts[test]), self.bounds[test]
 
     def _votes(self, lattice: Lattice, nodes: i64) -> vec[i16]:
         """The voters' count for a window at each of the first `nodes`.
@@ -131,7 +188,7 @@ class Cascade:
             for factor in range(3 * test, 3 * test + 3):
                 offset = i64(_offset(self.entries, factor, lattice.rows, 1))
                 factors = append(factors, planes[offset & 7][offset >> 3 : (offset >> 3) + nodes])
-            low = clamp(i64(self.lows[test]) - i64(self.log_weights[test]), -1, 3 * 255)
+            low = clamp(i64(self.lows[test]) - i64(self.log_weights[test]), -1, MAX_SUM)
             _vote(factors[0], factors[1], factors[2], i16(low), votes)
         return votes
 
@@ -165,47 +222,6 @@ def _offset(entries: vec[u8], factor: i64, rows: i64, bins: i64) -> u32:
 def _step(value: i32, low: i32, shift: i32) -> u32:
     """The mask changes nothing, but spares a check of the shift."""
     return u32(min(max((value - low) >> (shift & 15), i32(0)), i32(STEPS - 1)))
-
-
-def _run_two(cascade: Cascade, test: i64, lattice: Lattice, windows: Windows, count: u64) -> u64:
-    """Two boosted tests and `_keep` in one pass, which takes far less time than two passes do."""
-    logs, starts, scores, tables = lattice.entries, windows.starts, windows.scores, cascade.tables
-    entries, first, rows = cascade.entries, i64(cascade.firsts[test]), lattice.rows
-    a, b = _offset(entries, first, rows, 1), _offset(entries, first + 1, rows, 1)
-    c, d = _offset(entries, first + 2, rows, 1), _offset(entries, first + 3, rows, 1)
-    e, f = _offset(entries, first + 4, rows, 1), _offset(entries, first + 5, rows, 1)
-    low = cascade.lows[test] - i32(cascade.log_weights[test])
-    next_low = cascade.lows[test + 1] - i32(cascade.log_weights[test + 1])
-    shift, next_shift = cascade.shifts[test], cascade.shifts[test + 1]
-    bound, next_bound, table = cascade.bounds[test], cascade.bounds[test + 1], u32(test * STEPS)
-    if count > u64(len(starts)) or len(starts) != len(scores):
-        raise ValueError("lengths differ")
-    kept: u32 = 0
-    k: u64 = 0
-    while k < count:
-        start = u32(starts[i64(k)])
-        value = i32(logs[i64(start + a)]) + i32(logs[i64(start + b)]) + i32(logs[i64(start + c)])
-        score = scores[i64(k)] + i32(tables[i64(table + _step(value, low, shift))])
-        value = i32(logs[i64(start + d)]) + i32(logs[i64(start + e)]) + i32(logs[i64(start + f)])
-        next_score = score + i32(tables[i64(table + STEPS + _step(value, next_low, next_shift))])
-        starts[i64(kept)], scores[i64(kept)] = i32(start), next_score
-        kept += u32(1 + (((score - bound) | (next_score - next_bound)) >> 31))
-        k += 1
-    return u64(kept)
-
-
-def _keep(starts: vec[i32], scores: vec[i32], count: u64, bound: i32) -> u64:
-    """Move the windows that reach `bound` to the front, with no branch to mispredict, and count them."""
-    if count > u64(len(starts)) or count > u64(len(scores)):
-        raise ValueError("lengths differ")
-    kept: u32 = 0
-    k: u64 = 0
-    while k < count:
-        start, score = starts[i64(k)], scores[i64(k)]
-        starts[i64(kept)], scores[i64(kept)] = start, score
-        kept += u32(1 + ((score - bound) >> 31))
-        k += 1
-    return u64(kept)
 
 
 def _weighted_sum(logs: vec[u8], start: i64, offsets: vec[u32], log_weights: vec[i16]) -> i64:
