@@ -13,8 +13,8 @@ from rankeye.bundle import Section
 from rankeye.describe.describer import LIMIT
 from rankeye.describe.metric import Metric
 from rankeye.extractor import Extractor
-from rankeye.image.plane import Pyramid
 from rankeye.image.pose import Pose
+from rankeye.image.pyramid import Pyramid
 from rankeye.integers import clamp
 from rankeye.kernel.kernel_machine import KernelMachine
 from rankeye.kernel.vectors import wide_dot

@@ -10,7 +10,8 @@ from rankeye import bundle
 from rankeye.bundle import FilePath, Section
 from rankeye.classifier import Classifier
 from rankeye.extractor import Extractor
-from rankeye.image.plane import MAX_PIXELS, Pyramid, plane_of
+from rankeye.image.plane import MAX_PIXELS, checked
+from rankeye.image.pyramid import Pyramid
 from rankeye.locate.area import Box, checked_areas
 from rankeye.locate.finder import Finder
 from rankeye.sighting import Sighting, best_first, one_face_a_name
@@ -54,7 +55,7 @@ class Recognizer:
 
         `min_size` is the narrowest width sought. No centre is sought in the boxes to `ignore`.
         """
-        pyramid, classifier = Pyramid(plane_of(frame)), self.classifier
+        pyramid, classifier = Pyramid(checked(frame)), self.classifier
         lap("frame")
         sightings: list[Sighting] = []
         for match in classifier.matches(pyramid, _checked_size(min_size), checked_areas(ignore)):
@@ -73,14 +74,14 @@ class Recognizer:
 
     def check(self, frame: Any) -> None:
         """Raise what `identify` would for this frame, such as for another shape than the empty scene's."""
-        self.extractor.locator.check(Pyramid(plane_of(frame)))
+        self.extractor.locator.check(Pyramid(checked(frame)))
 
     def portrait(self, frame: Any, box: Box, alone: bool = False) -> memoryview | None:
         """A grey picture from which `add` enrols the one in `box` and no other, or None if none is there.
 
         `alone` says that nobody else was seen in the frame, so that less need be cut away.
         """
-        plane = self.extractor.locator.portrait(Pyramid(plane_of(frame)), box, alone)
+        plane = self.extractor.locator.portrait(Pyramid(checked(frame)), box, alone)
         return None if plane is None else plane.buffer()
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from rankeye import Events
-from rankeye.image.plane import Pyramid, plane_of
+from rankeye.image.plane import plane_of
 from rankeye.image.pose import ONE, crop, upright
+from rankeye.image.pyramid import Pyramid
 from rankeye_sensor import wire
 from rankeye_sensor.source import Frame, Source, grey_pixels
 

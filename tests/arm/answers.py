@@ -11,8 +11,9 @@ import msgpack
 from rankeye import Events, Machine, Recognizer, bundle
 from rankeye.describe.patch import Patch
 from rankeye.image import histograms
-from rankeye.image.plane import Pyramid, plane_of
+from rankeye.image.plane import plane_of
 from rankeye.image.pose import ONE, Pose
+from rankeye.image.pyramid import Pyramid
 from rankeye.locate.detector import Detector
 from rankeye.locate.finder import ANY_SIZE
 from rankeye_sensor import wire

@@ -13,8 +13,8 @@ from rankeye.bundle import Section
 from rankeye.describe.layers import Convolution, read_layers
 from rankeye.describe.linear import MAX_INPUTS, Linear
 from rankeye.describe.patch import Patch
-from rankeye.image.plane import Pyramid
 from rankeye.image.pose import Pose
+from rankeye.image.pyramid import Pyramid
 from rankeye.integers import clamp, square_root
 
 MAX_PATCHES: Final = 16

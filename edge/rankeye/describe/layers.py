@@ -10,7 +10,7 @@ from librt.vecs import extend, vec
 from mypy_extensions import i16, i32, i64, u8, u32, u64
 
 from rankeye.bundle import Section
-from rankeye.describe.linear import MAX_INPUTS, Linear, low_dot, rectify_dots, widen
+from rankeye.describe.linear import MAX_INPUTS, Linear, low_dot, rectify_dots, widen_for_dots
 from rankeye.image.plane import spaced_runs
 
 MAX_LAYERS: Final = 32
@@ -58,8 +58,8 @@ class Convolution:
             end = u64(min((self.margin + self.input_columns) * run - start, len(x)))
             for row in range(self.rows):
                 if not row & 1:
-                    x_sum = widen(strips[row][start : start + len(x)], x)
-                    y_sum = widen(strips[min(row + 1, self.rows - 1)][start : start + len(y)], y)
+                    x_sum = widen_for_dots(strips[row][start : start + len(x)], x)
+                    y_sum = widen_for_dots(strips[min(row + 1, self.rows - 1)][start : start + len(y)], y)
                     _all_dots(linear.pairs, x, y, x_sum, y_sum, first, end, x_dots, y_dots)
                 skipped = earlier[len(out) : len(out) + channels] if self.skip else zeros
                 rectify_dots(linear, y_dots if row & 1 else x_dots, skipped, node)

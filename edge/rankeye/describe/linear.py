@@ -47,7 +47,7 @@ class Linear:
 
     def _products(self, features: vec[u8]) -> vec[i32]:
         wide, dots = vec[i16]([0] * len(features)), vec[i32]([0] * (2 * len(self.pairs)))
-        _all_dots(self.pairs, wide, widen(features, wide), dots)
+        _all_dots(self.pairs, wide, widen_for_dots(features, wide), dots)
         return dots
 
 
@@ -59,8 +59,10 @@ def rectify_dots(linear: Linear, dots: vec[i32], added: vec[u8], out: vec[u8]) -
     k: u64 = 0
     while k < n:
         at = i64(k)
-        level = ((i64(dots[at]) * i64(multipliers[at]) + offsets[at]) >> 24) + i64(added[at])
-        out[at] = u8(min(max(level, i64(0)), i64(255)))
+        total = u64(i64(dots[at]) * i64(multipliers[at]) + offsets[at])
+        high = min(max(i32(total >> 32), i32(-2)), i32(1))  # few processors can clamp vectors of 64 bits
+        level = (high << 8) + i32(u32(total) >> 24) + i32(added[at])
+        out[at] = u8(min(max(level, i32(0)), i32(255)))
         k += 1
 
 
@@ -81,7 +83,7 @@ def _paired(high: vec[i8], low: vec[i8]) -> vec[i16]:
     return out
 
 
-def widen(values: vec[u8], out: vec[i16]) -> u32:
+def widen_for_dots(values: vec[u8], out: vec[i16]) -> u32:
     """Copy the values, and give their sum."""
     n = u64(len(out))
     if u64(len(values)) != n:

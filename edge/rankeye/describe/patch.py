@@ -7,8 +7,9 @@ from rankeye.bundle import Section
 from rankeye.image.detail import DETAIL_REACH, fine_detail
 from rankeye.image.histograms import Binning, pool
 from rankeye.image.normalisation import Normaliser
-from rankeye.image.plane import Plane, Pyramid
+from rankeye.image.plane import Plane
 from rankeye.image.pose import ONE, Pose, crop
+from rankeye.image.pyramid import Pyramid
 from rankeye.image.splines import Spline
 
 

@@ -10,7 +10,8 @@ from librt.vecs import append, extend, vec
 from mypy_extensions import i16, i64, u8, u32, u64
 
 from rankeye.image.contrast import DARK
-from rankeye.image.plane import Plane, Pyramid
+from rankeye.image.plane import Plane
+from rankeye.image.pyramid import Pyramid
 
 GRID: Final = 6  # the frame is sampled at GRID x GRID places
 RUN: Final = 16  # pixels in a row at each place
@@ -73,7 +74,7 @@ class Denoised(Pyramid):
 
     def __init__(self, source: Pyramid) -> None:
         super().__init__(source.octave(0))
-        self.planes, self.noise, self.spare = source.planes, source.noise, 0
+        self.halvings, self.noise, self.spare = source.halvings, source.noise, 0
         self.smoothed: dict[int, Plane] = {}
 
     def octave(self, halvings: i64) -> Plane:

@@ -1,4 +1,4 @@
-"""Grey pictures, and the pyramid of their halvings."""
+"""Grey pictures."""
 
 from typing import Any, Final
 
@@ -7,7 +7,6 @@ from mypy_extensions import i64, u8, u16, u64
 
 MAX_PIXELS: Final = 1 << 24
 MAX_SIDE: Final = 1 << 15  # so that a position in Q16 fits 32 bits
-PART_COST: Final = 10  # a pixel that is cut out and halved costs so many of a whole frame's
 BAND: Final = 16  # rows of a halving made at a time, to stay in the cache
 
 
@@ -43,21 +42,25 @@ class Plane(Picture):
     def halved(self) -> "Plane":
         """The mean of each 2x2 block, rounded half up. An odd last row or column is dropped."""
         width, height = self.width >> 1, self.height >> 1
-        pixels = vec[u8](capacity=width * height)
         if not width or not height:
-            return Plane(pixels, width, height)
-        row = vec[u8]([0] * width)
-        # Reading two neighbours as one number leaves a loop with no stride, which vectorises.
+            return Plane(vec[u8](), width, height)
         even = self.cut(0, 0, 2 * width, self.height) if self.width & 1 else self
-        pairs = memoryview(even.pixels).cast("H")
-        for top in range(i64(0), height, BAND):
-            band = vec[u16](pairs[2 * top * width : 2 * min(top + BAND, height) * width])
-            start: i64 = 0
-            while start < len(band):
-                _average_pairs(band[start : start + width], band[start + width : start + 2 * width], row)
-                pixels = extend(pixels, row)
-                start += 2 * width
-        return Plane(pixels, width, height)
+        return _halving(memoryview(even.pixels), width, height)
+
+
+def _halving(larger: memoryview, width: i64, height: i64) -> Plane:
+    """`larger` holds rows of twice the `width`, in one dimension."""
+    pixels, row = vec[u8](capacity=width * height), vec[u8]([0] * width)
+    # Reading two neighbours as one number leaves a loop with no stride, which vectorises.
+    pairs = larger.cast("H")
+    for top in range(i64(0), height, BAND):
+        band = vec[u16](pairs[2 * top * width : 2 * min(top + BAND, height) * width])
+        start: i64 = 0
+        while start < len(band):
+            _average_pairs(band[start : start + width], band[start + width : start + 2 * width], row)
+            pixels = extend(pixels, row)
+            start += 2 * width
+    return Plane(pixels, width, height)
 
 
 def spaced_runs(pixels: vec[u8], start: i64, stride: i64, width: i64, count: i64) -> vec[u8]:
@@ -85,7 +88,9 @@ def check_size(width: int, height: int) -> None:
         raise ValueError(f"a frame must have {limits}, not {width}x{height}")
 
 
-class _Buffer(Picture):
+class Buffer(Picture):
+    """A caller's frame, of which only what is asked for is read."""
+
     def __init__(self, view: memoryview, width: i64, height: i64) -> None:
         self.view = view
         self.width = width
@@ -98,8 +103,13 @@ class _Buffer(Picture):
 
     def cut(self, left: i64, top: i64, width: i64, height: i64, gap: i64) -> Plane:
         """As `Plane.cut`. The other rows are not read."""
-        rows = _Buffer(self.view[top : top + height * gap : gap], self.width, height).plane()
+        rows = Buffer(self.view[top : top + height * gap : gap], self.width, height).plane()
         return rows if width == self.width else rows.cut(left, 0, width, height)
+
+    def halved(self) -> Plane:
+        if self.width & 1 or not self.view.c_contiguous:
+            return self.plane().halved()
+        return _halving(self.view.cast("B"), self.width >> 1, self.height >> 1)
 
 
 def plane_of(frame: Any) -> Plane:
@@ -124,44 +134,4 @@ def checked(frame: Any) -> Picture:
         raise TypeError(f"a frame must hold uint8 grey levels, not {kind}")
     height, width = shape
     check_size(width, height)
-    return _Buffer(view, width, height)
-
-
-class Pyramid:
-    """A picture and its halvings, each made when it is first needed.
-
-    A stream often needs only a face's surroundings, so a caller's buffer is not even copied until then.
-    """
-
-    def __init__(self, picture: Picture) -> None:
-        source = picture if isinstance(picture, _Buffer) else picture.plane()
-        self.width: i64 = source.width
-        self.height: i64 = source.height
-        self.source: _Buffer | Plane = source
-        self.planes = [source] if isinstance(source, Plane) else []
-        self.spare: i64 = self.width * self.height // PART_COST  # pixels that are cheaper to take in parts
-        # image/noise.py works these out when they are first needed.
-        self.noise: i64 = -1  # its deviation over the mean intensity, in Q12
-        self.brightness: i64 = 0  # the mean grey level
-        self.denoised: Pyramid | None = None
-
-    def octave(self, halvings: i64) -> Plane:
-        if not self.planes:
-            self.source = plane = self.source.plane()  # which lets go of the caller's buffer
-            self.planes.append(plane)
-        while len(self.planes) <= halvings:
-            self.planes.append(self.planes[-1].halved())
-        return self.planes[halvings]
-
-    def part(self, halvings: i64, left: i64, top: i64, right: i64, bottom: i64) -> tuple[Plane, i64, i64]:
-        """A plane that holds this box of an octave, as far as it lies inside, and its left and top there."""
-        left, right = max(left, i64(0)), min(right, self.width >> halvings)
-        top, bottom = max(top, i64(0)), min(bottom, self.height >> halvings)
-        width, height = (right - left) << halvings, (bottom - top) << halvings
-        if halvings < len(self.planes) or min(right - left, bottom - top) < 2 or width * height > self.spare:
-            return self.octave(halvings), 0, 0
-        self.spare -= width * height
-        plane = self.source.cut(left << halvings, top << halvings, width, height, 1)
-        for _halving in range(halvings):
-            plane = plane.halved()
-        return plane, left, top
+    return Buffer(view, width, height)

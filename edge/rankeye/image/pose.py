@@ -5,7 +5,8 @@ from typing import Final
 from librt.vecs import vec
 from mypy_extensions import i64, u8, u32, u64
 
-from rankeye.image.plane import Plane, Pyramid
+from rankeye.image.plane import Plane
+from rankeye.image.pyramid import Pyramid
 from rankeye.integers import clamp, square_root
 
 ONE: Final = 1 << 12  # a pixel, and also an object's width in its own coordinates
@@ -78,14 +79,14 @@ def crop(pyramid: Pyramid, pose: Pose, scale: i64, width: i64, height: i64) -> P
     y = ((pose.y << 4) >> octave) - 32768 - (((width - 1) * uy + (height - 1) * vy) >> 1)
     across, down = (width - 1) * ux, (width - 1) * uy  # along a row, and then along a column
     further, lower = (height - 1) * vx, (height - 1) * vy
-    source, left, top = pyramid.part(
+    part = pyramid.part(
         octave,
         (x + min(across, i64(0)) + min(further, i64(0))) >> 16,
         (y + min(down, i64(0)) + min(lower, i64(0))) >> 16,
         ((x + max(across, i64(0)) + max(further, i64(0))) >> 16) + 2,
         ((y + max(down, i64(0)) + max(lower, i64(0))) >> 16) + 2,
     )
-    x, y = x - (left << 16), y - (top << 16)
+    source, x, y = part.plane, x - (part.left << 16), y - (part.top << 16)
     out = vec[u8]([0] * (width * height))
     if source.width > 1 and source.height > 1:
         for row in range(height):

@@ -11,8 +11,8 @@ from mypy_extensions import i64
 from rankeye.bundle import Section
 from rankeye.describe.patch import Patch
 from rankeye.image.noise import denoised
-from rankeye.image.plane import Pyramid
 from rankeye.image.pose import ONE, Pose
+from rankeye.image.pyramid import Pyramid
 from rankeye.locate.perceptron import VERDICT, Perceptron, corrected
 
 MAX_PRODUCTS: Final = 1 << 19  # in one stage

@@ -11,8 +11,9 @@ from librt.vecs import vec
 from mypy_extensions import i16, i64, u8, u64
 
 from rankeye.bundle import Section
-from rankeye.image.plane import Plane, Pyramid
+from rankeye.image.plane import Plane
 from rankeye.image.pose import ONE, Pose, crop, upright
+from rankeye.image.pyramid import Pyramid
 from rankeye.integers import clamp, log2_q8
 from rankeye.locate.blobs import BLOCK, LEVEL_SLACK, Silhouette, blobs, differences, light, spread
 from rankeye.locate.locator import Box, Detection, Locator, overlap, whole_frame, widened

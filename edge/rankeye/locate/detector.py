@@ -13,8 +13,8 @@ from rankeye.bundle import Section
 from rankeye.image.histograms import Binning, Cells, Lattice, pool
 from rankeye.image.noise import denoised
 from rankeye.image.normalisation import Normaliser
-from rankeye.image.plane import Pyramid
 from rankeye.image.pose import ONE, Pose, same_object, upright
+from rankeye.image.pyramid import Pyramid
 from rankeye.image.splines import Spline
 from rankeye.locate.area import Box, merged
 from rankeye.locate.cascade import Cascade, Windows

@@ -6,8 +6,9 @@ from mypy_extensions import i64
 
 from rankeye.bundle import Section
 from rankeye.image.noise import denoised
-from rankeye.image.plane import Plane, Pyramid
+from rankeye.image.plane import Plane
 from rankeye.image.pose import ONE, Pose, among, same_object, upright
+from rankeye.image.pyramid import Pyramid
 from rankeye.locate.aligner import Aligner
 from rankeye.locate.area import Box, holds, holds_centre, painted, without
 from rankeye.locate.detector import MAX_CANDIDATES, Detector, Level

@@ -5,8 +5,9 @@ from typing import Final
 from mypy_extensions import i64
 
 from rankeye.image.noise import measure
-from rankeye.image.plane import Plane, Pyramid
+from rankeye.image.plane import Plane
 from rankeye.image.pose import ONE, Pose, crop
+from rankeye.image.pyramid import Pyramid
 
 SMALL: Final = 36 * ONE  # a face's width
 TURNED: Final = 200  # a pose's width over its height, in Q8: a head turned by about 45°

@@ -5,8 +5,9 @@ from typing import Final
 from librt.vecs import vec
 from mypy_extensions import i16, i64, u8
 
-from rankeye.image.plane import Plane, Pyramid
+from rankeye.image.plane import Plane
 from rankeye.image.pose import ONE, Pose, crop, upright
+from rankeye.image.pyramid import Pyramid
 from rankeye.integers import clamp
 from rankeye.locate.area import Box as Box
 from rankeye.locate.area import holds_centre

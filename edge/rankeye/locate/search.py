@@ -12,8 +12,8 @@ from mypy_extensions import i64, u8
 
 from rankeye.bundle import Section
 from rankeye.describe.describer import Describer
-from rankeye.image.plane import Pyramid
 from rankeye.image.pose import ONE, Pose
+from rankeye.image.pyramid import Pyramid
 from rankeye.integers import square_root
 from rankeye.locate.aligner import Aligner
 from rankeye.locate.cascade import Cascade

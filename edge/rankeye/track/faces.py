@@ -11,8 +11,8 @@ from librt.vecs import vec
 from mypy_extensions import i16, i64
 
 from rankeye.classifier import Classifier
-from rankeye.image.plane import Pyramid
 from rankeye.image.pose import ONE, Pose, among, same_object
+from rankeye.image.pyramid import Pyramid
 from rankeye.locate.area import Box
 from rankeye.locate.finder import MIN_SIZE, Finder
 from rankeye.locate.locator import in_frame, overlap
@@ -26,6 +26,7 @@ from rankeye.track.tracker import Timeline, Tracker
 # Each wait in seconds has one in frames, for a stream that is given no times.
 CONFIRM: Final = 0.25  # seconds for which the finder must be sure of a face that has no name
 CONFIRM_FRAMES: Final = 3  # and the fewest frames, down to 5 frames a second
+CHECK: Final = 0.08  # seconds between the finder's looks meanwhile, if the face stays as it was
 PLAIN: Final = 3  # times the sureness that a find needs, which a half-covered face does not reach
 EAGER: Final = 10  # frames after a track is lost, on each of which it is looked for where it was
 MAX_UNSEEN: Final = 12  # searches of its place that a doubtful track outlives without the detector seeing it
@@ -131,7 +132,9 @@ class FaceTracker(Tracker):
         pose = None if match is None else match.pose
         track.alike = pose is not None
         wait = min(self.timeline.frames_in(ALIGN, ALIGN_FRAMES), i64(ALIGN_FRAMES))
-        settled = track.confirmed and frame - track.aligned < wait and not self._is_due(track)
+        if not track.confirmed:
+            wait = self.timeline.frames_in(CHECK, 1)
+        settled = frame - track.aligned < wait and not self._is_due(track)
         if pose is not None and settled:
             pose.sureness = track.pose.sureness
             return pose

@@ -8,8 +8,8 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from rankeye.image.plane import Pyramid
 from rankeye.image.pose import Pose
+from rankeye.image.pyramid import Pyramid
 from rankeye.integers import clamp
 from rankeye.locate.area import Box, holds, merged, without
 from rankeye.locate.detector import Level

@@ -9,8 +9,8 @@ from typing import Final
 from librt.vecs import vec
 from mypy_extensions import i16, i64
 
-from rankeye.image.plane import Pyramid
 from rankeye.image.pose import ONE, Pose, crop
+from rankeye.image.pyramid import Pyramid
 from rankeye.integers import clamp, square_root
 from rankeye.kernel.vectors import wide_dot
 

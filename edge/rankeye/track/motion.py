@@ -8,7 +8,8 @@ from mypy_extensions import i16, i64, u8, u32, u64
 from rankeye.image.histograms import as_words
 from rankeye.image.noise import deviation
 from rankeye.image.normalisation import EVEN_BYTES
-from rankeye.image.plane import Plane, Pyramid
+from rankeye.image.plane import Plane
+from rankeye.image.pyramid import Pyramid
 from rankeye.locate.area import Box
 
 NOISE: Final = 2  # grey levels by which a block may differ, beside a sixteenth of its own level

@@ -14,7 +14,7 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from rankeye.classifier import Classifier, Match
-from rankeye.image.plane import Pyramid
+from rankeye.image.pyramid import Pyramid
 from rankeye.locate.background import BackgroundSubtractor, Blob
 from rankeye.locate.locator import Box, outgrows, overlap
 from rankeye.sighting import SCORE_UNIT, Sighting

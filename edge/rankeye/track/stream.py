@@ -5,7 +5,8 @@ from typing import Any
 from mypy_extensions import i64
 
 from rankeye.classifier import Classifier
-from rankeye.image.plane import Pyramid, checked
+from rankeye.image.plane import checked
+from rankeye.image.pyramid import Pyramid
 from rankeye.locate.area import Box, holds_centre
 from rankeye.locate.finder import Finder
 from rankeye.sighting import Sighting, best_first
@@ -42,7 +43,8 @@ class Stream:
         tracker.timeline.advance(time)
         if tracker.skips():
             return []
-        pyramid = Pyramid(picture)
+        # Parts keep their picture from one frame to the next, so theirs must be a copy.
+        pyramid = Pyramid(picture if isinstance(tracker, FaceTracker) else picture.plane())
         lap("frame")
         tracker.look_at(pyramid)
         sightings = tracker.update(pyramid)

@@ -5,7 +5,7 @@ from typing import Final
 from mypy_extensions import i64
 
 from rankeye.classifier import Classifier
-from rankeye.image.plane import Pyramid
+from rankeye.image.pyramid import Pyramid
 from rankeye.sighting import Sighting
 from rankeye.stopwatch import lap
 from rankeye.track.motion import Motion

@@ -10,8 +10,9 @@ import numpy as np
 from rankeye.bundle import Section
 from rankeye.describe.thresholds import Thresholds
 from rankeye.extractor import Extractor
-from rankeye.image.plane import Plane, Pyramid, plane_of
+from rankeye.image.plane import Plane, plane_of
 from rankeye.image.pose import Pose, same_object
+from rankeye.image.pyramid import Pyramid
 from rankeye.locate.locator import dominant, turn_to_find
 from rankeye_models.gallery.clips import Trace, without_passers_by
 from rankeye_models.gallery.fitting import Views, directions

@@ -3,8 +3,9 @@
 from statistics import median_low
 from typing import Any
 
-from rankeye.image.plane import Pyramid, plane_of
+from rankeye.image.plane import plane_of
 from rankeye.image.pose import ONE
+from rankeye.image.pyramid import Pyramid
 from rankeye.locate.background import reduced
 from rankeye.locate.locator import Detection, dominant
 

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from rankeye.bundle import Section
 from rankeye.image.histograms import Lattice
-from rankeye.image.plane import Plane, Pyramid, plane_of
+from rankeye.image.plane import Plane, plane_of
 from rankeye.image.pose import ONE, Pose
+from rankeye.image.pyramid import Pyramid
 
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.floating[Any]]

@@ -263,3 +263,11 @@ def test_a_face_that_shows_nothing_new_is_seldom_described(stream, face, size):
         assert len(stream.push(np.roll(frame, number, axis=1))) == 1
         described += [number] * ("describe" in STOPWATCH.stop())
     assert 3 <= len(described) <= 8 and described[-1] >= 50
+
+
+def test_no_frame_is_held_once_it_is_pushed(cast_bundle):
+    stream = Recognizer.load(cast_bundle).stream()
+    for _ in range(12):
+        pixels = bytearray(scene(ROOM, [(BEARD, Pose(160, 100, 30))], 0).tobytes())
+        assert stream.push(memoryview(pixels).cast("B", ROOM.shape))
+        pixels.clear()  # which Python refuses while anything holds a view of them

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter, uniform_filter1d
 
 from rankeye.classifier import Classifier
-from rankeye.image.plane import Pyramid, plane_of
+from rankeye.image.plane import plane_of
+from rankeye.image.pyramid import Pyramid
 from rankeye_lab.benchmarks import sensors
 from rankeye_lab.benchmarks.bench import Bench
 from rankeye_lab.benchmarks.datasets import FaceSet, Pixels, Shot, load_frames, signers

@@ -18,8 +18,8 @@ from rankeye import bundle
 from rankeye.describe.patch import Patch
 from rankeye.files import write_atomically
 from rankeye.image.noise import denoised
-from rankeye.image.plane import Pyramid
 from rankeye.image.pose import ONE, Pose
+from rankeye.image.pyramid import Pyramid
 from rankeye.locate.aligner import Aligner
 from rankeye.locate.detector import Detector, Level
 from rankeye.locate.finder import ANY_SIZE, Finder

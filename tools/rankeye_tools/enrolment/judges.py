@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from rankeye.bundle import Section
 from rankeye.extractor import Extractor
-from rankeye.image.plane import Plane, Pyramid, plane_of
+from rankeye.image.plane import Plane, plane_of
 from rankeye.image.pose import ONE, Pose, crop
+from rankeye.image.pyramid import Pyramid
 from rankeye.locate.background import BackgroundSubtractor
 from rankeye.locate.flaws import sharpness
 from rankeye.locate.locator import dominant, turn_to_find, whole_frame

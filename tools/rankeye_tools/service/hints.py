@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable
 
-from rankeye.image.plane import Pyramid, plane_of
+from rankeye.image.plane import plane_of
+from rankeye.image.pyramid import Pyramid
 from rankeye.locate.locator import turn_to_find
 from rankeye_tools.media import FileSource
 from rankeye_tools.options import rotate_advice

@@ -16,7 +16,8 @@ from typing import Any
 from rankeye import Sighting
 from rankeye.bundle import Section
 from rankeye.files import write_atomically
-from rankeye.image.plane import Pyramid, plane_of
+from rankeye.image.plane import plane_of
+from rankeye.image.pyramid import Pyramid
 from rankeye.locate.locator import turn_to_find
 from rankeye_sensor import Box, Frame
 from rankeye_tools.enrolment.judges import DARK, SOUGHT, Album, FaceJudge, Unfit, mean_level

@@ -5,7 +5,8 @@ import time
 from contextlib import suppress
 
 from rankeye import Recognizer
-from rankeye.image.plane import Pyramid, plane_of
+from rankeye.image.plane import plane_of
+from rankeye.image.pyramid import Pyramid
 from rankeye_sensor import Frame
 from rankeye_tools.enrolment.judges import direction_of
 from rankeye_tools.media.grey import as_png
