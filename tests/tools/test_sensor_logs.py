@@ -83,6 +83,19 @@ def test_a_long_log_is_thinned_only_if_its_vectors_would_be_too_many(
     assert Machine.load(tmp_path / "m.rkb").predict_many([[-1, 0], [apart + 1, 0], [0, 9]]) == ["0", "1", "2"]
 
 
+def test_a_reading_in_another_unit_than_the_models_gets_no_answer(cli, tmp_path):
+    noise, model = np.random.default_rng(0).normal(size=60), tmp_path / "m.rkb"
+    rows = [(f"{20 + 20 * (n % 2) + x:.1f} °C", ("mild", "hot")[n % 2]) for n, x in enumerate(noise)]
+    metric = write(tmp_path / "c.csv", rows, "t,kind\n")
+    other = write(tmp_path / "f.csv", [("68 °F", "mild")] * 30 + [("20 °C", "mild")], "t,kind\n")
+    assert cli("fit", metric, "--target", "kind", "-o", model)[0] == 0
+    assert cli("add", model, "hot", metric)[0] == 0
+    _, out, err = cli("predict", model, other)
+    assert "hot" not in out and out.split()[-1] == "mild" and "'68 °F' is not a number" in err
+    status, _, err = cli("fit", metric, other, "--target", "kind", "-o", tmp_path / "both.rkb")
+    assert status == 1 and "'68 °F' is not a number" in err
+
+
 def test_overlapping_windows_of_one_log_do_not_leak_into_the_score(cli, tmp_path):
     noise = np.random.default_rng(0).normal(size=1600).round(3)
     log = write(tmp_path / "t.csv", zip(noise, np.repeat([*"abcd"], 400), strict=True), "x,y\n")

@@ -108,6 +108,12 @@ def test_a_unit_after_each_reading_is_passed_over_and_another_is_a_bad_row(read)
     assert "'900 mV' is not a number" in examples.notes[0]
 
 
+def test_codes_of_a_digit_and_a_letter_cost_no_rows(read):
+    rows = "".join(f"{n % 8}{'AAAAAAB'[n // 20 % 7]},{x},{n % 2}\n" for n, x in enumerate(NOISE))
+    examples = read("room,x,kind\n" + rows + "3B,20,0\n" * 5)
+    assert examples.columns == ["x"] and len(examples.labels) == len(NOISE) + 5
+
+
 def test_a_whole_number_is_one_class_with_or_without_its_point(read):
     assert read("x,kind\n1,1\n5,1.0\n2,01\n3,1.10\n4,1.1\n", "classes").labels == [
         "1",

@@ -30,6 +30,7 @@ class ModelColumns(NamedTuple):
     target: str
     log_columns: list[str]
     codes: list[tuple[int, float]]  # a column's position, and a value that means no reading there
+    units: list[str]  # for each column; "" if its numbers had none
 
     def open(self, path: str, form: TableFormat, wait: bool = False) -> AbstractContextManager[Table]:
         width = self.width
@@ -70,8 +71,11 @@ class TableModel:
     def __init__(self, section: bundle.Section) -> None:
         self.section, self.machine = section, (machine := Machine(section))
         logged = section.texts("log_columns") if section.has("log_columns") else []
+        width = len(machine.ranges)
+        units = section.texts("units") if section.has("units") else [""] * width
+        section.require(len(units) == width, "units must be one for each column")
         self.columns = ModelColumns(
-            machine.columns, len(machine.ranges), machine.target, logged, machine.missing_codes
+            machine.columns, width, machine.target, logged, machine.missing_codes, units
         )
 
     def answers(
@@ -83,8 +87,8 @@ class TableModel:
         table that is too short for a window.
         """
         machine, stream = self.machine, self.machine.stream()
-        count = 0
-        for count, row in enumerate(table.rows(positions), 1):  # noqa: B007 (it is read after the loop)
+        rows, count = table.rows(positions, self.columns.units), 0
+        for count, row in enumerate(rows, 1):  # noqa: B007 (it is read after the loop)
             values, problem = table.readings(row, positions)
             for column, code in machine.missing_codes:
                 if values[column] == code:

@@ -71,6 +71,11 @@ class Log:
     files: Indices
     names: list[str]  # of the files' folders or stems, as classes
     codes: list[tuple[int, float]]  # a column's position, and a value that means no reading there
+    units: dict[str, str]  # by a column's `key`, where its numbers have one
+
+    @property
+    def column_units(self) -> list[str]:
+        return [self.units.get(key(column), "") for column in self.columns]
 
     @property
     def good(self) -> NDArray[np.bool_]:
@@ -122,6 +127,7 @@ class _Reader:
         self.paths: list[str] = []
         self.sizes: list[int] = []
         self.wordy_notes: list[str] = []
+        self.units: dict[str, str] = {}  # as in `Log`; later files must keep to them
 
     def read(self, file: LogFile) -> None:
         wanted, model = self.wanted, self.model
@@ -139,9 +145,11 @@ class _Reader:
             group = table.find(wanted.group) if wanted.group else None
             if model:
                 positions = model.positions(table, [*wanted.form.ignore, *([target] if target else [])])
+                units = model.units
             else:
                 positions = table.others([*named, target] if target else named)
-            rows = (row for row in table.rows(positions, answer) if any(row.cells))
+                units = [self.units.get(key(table.columns[n]), "") for n in positions]
+            rows = (row for row in table.rows(positions, units, answer) if any(row.cells))
             opening = list(islice(rows, LOOK_AHEAD))
             if not opening:
                 raise TableError(f"{table.name}: it has no rows of numbers")
@@ -149,6 +157,7 @@ class _Reader:
                 self.columns = model.names or [table.columns[n] for n in positions]
             else:
                 positions = self._numeric_columns(table, positions, opening)
+            self.units |= {key(table.columns[n]): unit for n, unit in table.units.items()}
             self.all_columns = self.all_columns or table.columns
             self.target = self.target or ("" if answer is None else table.columns[answer])
             start = len(self.lines)
@@ -233,7 +242,9 @@ class _Reader:
         groups = np.array(self.groups, object) if self.wanted.group else None
         if not (self.wanted.group or self.target) and len({file.site for file in self.sources}) > 1:
             groups = np.array([file.site for file in self.sources], object)[files]
-        log = Log(self.columns, self.all_columns, x, self.target, None, None, groups, files, names, [])
+        log = Log(
+            self.columns, self.all_columns, x, self.target, None, None, groups, files, names, [], self.units
+        )
         if self.wanted.task != "none":
             self._take_answers(log, name)
         for text in self.wordy_notes:

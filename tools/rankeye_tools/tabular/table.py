@@ -25,6 +25,7 @@ MAX_ROWS = 1_000_000  # to learn from; any number can be answered
 MAX_LINE = 1 << 20  # characters
 LOOK_AHEAD = 1000  # rows of a file that are searched for its decimal mark
 UNIT_SAMPLE = 9  # rows that are searched for units after the numbers
+OTHER_UNITS = 0.1  # the share of a column's rows that may be in another unit, and so be bad rows
 MOST_UNIT_ROWS = 8  # under a header; more rows of words are bad rows, and not to be passed over in silence
 LIBSVM_LABEL = "label"
 NUMBER_STARTS = frozenset("-0123456789")
@@ -120,15 +121,19 @@ def _are_units(cells: list[str], numeric: Sequence[int]) -> bool:
     return len(cells) > 1 and worded and not any(is_number(cell) or unit_of(cell) for cell in cells)
 
 
-def _units(rows: list[Row], positions: Sequence[int]) -> list[tuple[int, str]]:
-    """The columns in which most of these rows have one unit after the number, and that unit."""
-    seen = Counter((n, unit_of(row.cells[n])) for row in rows for n in positions if n < len(row.cells))
-    return [(n, unit) for (n, unit), count in seen.items() if unit and count > len(rows) / 2]
+def _column_unit(rows: list[Row], position: int) -> str:
+    """The unit after most of a column's first numbers, or "". Codes such as 4A and 4B have too many kinds."""
+    units = (unit_of(row.cells[position]) for row in rows if position < len(row.cells))
+    seen = Counter(islice(units, UNIT_SAMPLE))
+    if not (unit := next((unit for unit in seen if seen[unit] > seen.total() / 2), "")):
+        return ""
+    seen.update(units)
+    return unit if seen.total() - seen[unit] - seen[""] <= OTHER_UNITS * len(rows) else ""
 
 
-def _without(units: list[tuple[int, str]], row: Row) -> Row:
+def _without(units: dict[int, str], row: Row) -> Row:
     """A cell in any other unit stays as it is, and so is no number."""
-    for n, unit in units:
+    for n, unit in units.items():
         if n < len(row.cells) and unit_of(row.cells[n]) == unit:
             row.cells[n] = row.cells[n].strip().removesuffix(unit)
     return row
@@ -165,6 +170,7 @@ class Table:
             self.columns = named or [numbered(n + 1) for n in range(layout.width)]
         if whole and UNDECODED in "".join(self.columns):
             raise TableError(f"{name}: its header is not text in its encoding; {ENCODING_REMEDY}")
+        self.units: dict[int, str] = {}  # by position, once `rows` has given a row
         self._places: dict[str, list[int]] = {}
         for n, column in enumerate(self.columns):
             self._places.setdefault(key(column), []).append(n)
@@ -190,14 +196,22 @@ class Table:
         taken = {self.find(name) for name in names}
         return [n for n, column in enumerate(self.columns) if column and n not in taken]
 
-    def rows(self, positions: Sequence[int], target: int | None = None) -> Iterator[Row]:
-        """Every row, even one of empty cells. The first ones show the decimal mark, and any units."""
+    def rows(
+        self, positions: Sequence[int], units: Sequence[str], target: int | None = None
+    ) -> Iterator[Row]:
+        """Every row, even one of empty cells. The first ones show the decimal mark.
+
+        `units` has one for each position, so that 68 °F is no reading for a model of °C. Where it is "", the
+        first rows show that too.
+        """
         numeric = [*positions, *([] if target is None else [target])]
         rows = self._sparse_rows() if self.sparse else self._delimited_rows(numeric)
         ahead = list(islice(rows, LOOK_AHEAD if self.whole else 1))
-        if units := _units(ahead[:UNIT_SAMPLE], positions):
-            ahead = [_without(units, row) for row in ahead]
-            rows = (_without(units, row) for row in rows)
+        given = zip(positions, units, strict=True)
+        self.units = {n: unit for n, known in given if (unit := known or _column_unit(ahead, n))}
+        if self.units:
+            ahead = [_without(self.units, row) for row in ahead]
+            rows = (_without(self.units, row) for row in rows)
         for row in ahead:
             self._numbers.survey(row.cells, numeric)
         yield from ahead

@@ -33,7 +33,7 @@ from rankeye_tools.tabular.table import TableFormat, tidy
 from rankeye_tools.terminal import blaming, complain, counted, printable
 
 # The fields that say what a bundle takes in and what its answer is called. `add` leaves them as they are.
-INPUT_FIELDS = ("columns", "target", "log_columns", "windows", "codes")
+INPUT_FIELDS = ("columns", "target", "log_columns", "windows", "codes", "units")
 LEAST_TO_TUNE = 1000  # examples; with fewer, a second search on all of them is quick, and may choose better
 MOST_SCORED = 50_000  # held-out examples
 TRIAL_CHECKED = 2000  # rows on which a bundle that is only scored is compared with its float model
@@ -58,7 +58,8 @@ class Training:
     @classmethod
     def of(cls, log: Log, recipe: Recipe, window: int | None, step: int | None) -> "Training":
         windows = Windows(window, step).fit_readings(log.x).section_ if window else None
-        values = log.columns, log.target, log.all_columns, windows, codes_section(log.codes)
+        units = log.column_units if any(log.column_units) else None
+        values = log.columns, log.target, log.all_columns, windows, codes_section(log.codes), units
         fields = {name: value for name, value in zip(INPUT_FIELDS, values, strict=True) if value is not None}
         examples = Examples.of(log, windows)
         if log.labels is not None and (lost := sorted(set(log.labels) - set(examples.y) - {""})):
@@ -73,7 +74,14 @@ class Training:
     def read_strangers(self, known: Log, sources: Sequence[str], form: TableFormat) -> None:
         if not self.recipe.calibrated:
             raise ValueError("--strangers is for the learners that can refuse: open-set and one-class")
-        model = ModelColumns(known.columns, len(known.columns), known.target, known.all_columns, known.codes)
+        model = ModelColumns(
+            known.columns,
+            len(known.columns),
+            known.target,
+            known.all_columns,
+            known.codes,
+            known.column_units,
+        )
         log = read_logs(sources, Wanted("none", self.fields["target"] or None, form=form), complain, model)
         self.strangers = Examples.of(log, self.fields.get("windows")).x
 
