@@ -81,6 +81,7 @@ def test_a_long_log_is_thinned_only_if_its_vectors_would_be_too_many(
     out = cli("fit", log, "--target", "kind", *options, "-o", tmp_path / "m.rkb")[1]
     assert source in re.search("fitted on (.*?):", out)[1] and int(re.search(r"(\d+) vectors", out)[1]) < 400
     assert Machine.load(tmp_path / "m.rkb").predict_many([[-1, 0], [apart + 1, 0], [0, 9]]) == ["0", "1", "2"]
+    assert source in re.search("fitted on (.*?):", cli("remove", tmp_path / "m.rkb", "2")[1])[1]
 
 
 def test_a_reading_in_another_unit_than_the_models_gets_no_answer(cli, tmp_path):

@@ -29,7 +29,7 @@ from rankeye_tools.tabular.learners import LEARNERS
 from rankeye_tools.tabular.learning import Recipe, affordable_rows, tune, widen_error_bars
 from rankeye_tools.tabular.logs import FOLDER_TARGET, Log, Wanted, read_logs, same_class
 from rankeye_tools.tabular.scoring import Score, on_features
-from rankeye_tools.tabular.table import TableFormat, tidy
+from rankeye_tools.tabular.table import MAX_ROWS, TableFormat, tidy
 from rankeye_tools.terminal import blaming, complain, counted, printable
 
 # The fields that say what a bundle takes in and what its answer is called. `add` leaves them as they are.
@@ -220,7 +220,8 @@ class Training:
             "taught": self.taught,
             "added": self.added,
         }
-        return recipe | kept | {"max_bytes": self.max_bytes}
+        max_rows = self.max_rows and min(self.max_rows, MAX_ROWS)
+        return recipe | kept | {"max_bytes": self.max_bytes, "max_rows": max_rows}
 
     @classmethod
     def resume(cls, top: bundle.Section) -> "Training":
@@ -240,8 +241,12 @@ class Training:
             complain(f"{top.where} keeps {len(examples.x):,} of {seen:,} examples; a new fit may do better")
         fields = {name: top.fields[name] for name in INPUT_FIELDS if top.has(name)}
         strangers = unpack_rows(section.child("strangers"), width) if section.has("strangers") else None
-        max_bytes = section.integer("max_bytes", 1, 1 << 62) if section.has("max_bytes") else None
-        return cls(recipe, examples, fields, section.texts("taught"), strangers, max_bytes, added=_added(top))
+        max_bytes, max_rows = (
+            section.integer(limit, 1, 1 << 62) if section.has(limit) else None
+            for limit in ("max_bytes", "max_rows")
+        )
+        taught = section.texts("taught")
+        return cls(recipe, examples, fields, taught, strangers, max_bytes, max_rows, _added(top))
 
 
 def _added(top: bundle.Section) -> dict[str, bool]:
