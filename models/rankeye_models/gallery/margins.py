@@ -89,9 +89,8 @@ class CohortMargins(NamedTuple):
     def of(self, fit: WhitenedFit, classes: Sequence[Views], rate: float) -> Floats:
         """Each class's margin, counted as `fit` counts its outputs."""
         rate *= min(len(classes) / HOUSEHOLD, 1)
-        height = self.coefficients[:-1] @ terms(len(classes), rate) + self.coefficients[-1] * varieties(
-            classes
-        )
+        common = self.coefficients[:-1] @ terms(len(classes), rate)
+        height = common + self.coefficients[-1] * varieties(classes)
         cosine = Yardstick.of(fit, self.cohort).cosine_at(height)
         blurriness = self.blurriness(np.array([views.mean(axis=0) for views in classes]))
         if blurriness.any():

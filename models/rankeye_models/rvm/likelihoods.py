@@ -137,9 +137,8 @@ def condense(blocks: Iterable[Floats]) -> Floats:
 
 
 def _with_targets(basis: Floats, chosen: Indices, targets: Floats) -> Floats:
-    rows: Floats = basis.take(
-        [*chosen.tolist(), 0], axis=0
-    )  # one copy, as it may be nearly as large as the basis
+    # One copy, as it may be nearly as large as the basis. The targets overwrite its spare last row.
+    rows: Floats = basis.take([*chosen.tolist(), 0], axis=0)
     rows[-1] = targets
     return rows
 
