@@ -3,6 +3,7 @@
 import copy
 import os
 import re
+import subprocess
 import sys
 import sysconfig
 from pathlib import Path
@@ -29,7 +30,7 @@ MYPY_FLAGS = ["--config-file=", "--ignore-missing-imports", "--follow-imports=si
 # No fused multiply-add, so that floats round alike everywhere. No flag here names an instruction set.
 # mypyc makes warnings errors, which would let a newer compiler stop an install.
 GCC_FLAGS = ["-ffp-contract=off", "-funroll-loops", "-Wno-error"]
-# These take a quarter off the runtime's size, and cost it no time.
+# These take a quarter off the runtime's size, and cost it no time. They are gcc's own, and stop clang.
 SIZE_FLAGS = ["-O2", "-ftree-vectorize", "-fvect-cost-model=dynamic", "-funswitch-loops"]
 SIZE_FLAGS += ["-fno-inline-functions", "--param=max-unroll-times=4", "--param=max-unrolled-insns=30"]
 SIZE_FLAGS += ["-freorder-blocks-algorithm=simple", "-fno-align-jumps", "-fno-align-functions"]
@@ -85,10 +86,10 @@ def tuned(source: str) -> str:
     start = code.index("\n\n") + 1  # after the includes
     traces = "".join(HELPER.format(number, *place) for place, number in helpers.items())
     code = FAILURES + code[:start] + traces + code[start:]
-    copy = Path(source).with_suffix(".tuned.c")
-    if not copy.exists() or copy.read_text("utf-8") != code:  # an unchanged file is not compiled again
-        copy.write_text(code, "utf-8")
-    return str(copy)
+    path = Path(source).with_suffix(".tuned.c")
+    if not path.exists() or path.read_text("utf-8") != code:  # an unchanged file is not compiled again
+        path.write_text(code, "utf-8")
+    return str(path)
 
 
 class BuildPython(build_py):
@@ -96,6 +97,12 @@ class BuildPython(build_py):
         compiled = {Path(path) for path in RUNTIME + TRAINER_LOOPS if WHEEL and Path(path).stem not in PUBLIC}
         modules = super().find_package_modules(package, package_dir)
         return [module for module in modules if Path(module[2]) not in compiled]
+
+
+def uses_clang() -> bool:
+    """The compiler is asked, as its command may be `cc` or a script."""
+    command = os.environ.get("CC") or sysconfig.get_config_var("CC")
+    return "clang version" in subprocess.getoutput(f"{command} --version")
 
 
 def may_have_neon() -> bool:
@@ -124,7 +131,7 @@ if sys.platform == "linux":
     for extension in extensions:
         if extension.name in libraries:
             extension.extra_compile_args += LINUX_FLAGS
-            if extension.name.startswith("rankeye."):
+            if extension.name.startswith("rankeye.") and not uses_clang():
                 extension.extra_compile_args += SIZE_FLAGS
             extension.extra_link_args = ["-Wl,--gc-sections"]
         else:
