@@ -44,8 +44,10 @@ class Motion:
     def changes(self, pyramid: Pyramid) -> list[Box]:
         """Where the latest frame, `pyramid`, differs from the marked one by more than its own noise."""
         before, now, width, shift = self.marked.pixels, self.latest.pixels, self.latest.width, self.octave
+        if len(before) != len(now):  # the frame has another size
+            return [(0, 0, pyramid.width, pyramid.height)]
         boxes: list[Box] = []
-        if len(before) != len(now) or not _changed(before, now, NOISE):
+        if not _changed(before, now, NOISE):
             return boxes
         # Two means of 16 pixels differ by a third of a pixel's deviation, so this allows three times that.
         floor = i16(NOISE + min(deviation(pyramid), i64(MOST_NOISE)))

@@ -128,6 +128,13 @@ def test_a_new_track_may_continue_a_named_one_that_was_just_lost_there(cast_bund
     assert [(s.track, s.continues) for s in show(camera, (face, x))] == [(2, continues)]
 
 
+def test_a_newcomer_is_found_after_the_frame_grows_around_a_face(stream):
+    for number in range(12):
+        stream.push(scene(ROOM, [(BEARD, Pose(60, 100, 30))], number)[:, :160])
+    seen = [show(stream, (BEARD, 60), (FRINGE, 240)) for _ in range(12)]
+    assert [one.name for one in seen[-1]] == ["beard", "fringe"]
+
+
 def test_frames_may_change_size(stream):
     show(stream, (BEARD, 160))
     assert stream.push(np.zeros((1, 1), np.uint8)) == []
