@@ -41,6 +41,15 @@ class Match:
         self.best: i64 = -(1 << 62)  # the highest of the scores
         self.claimed = self.best  # and the highest before any was found to be a look-alike's
 
+    def yields_to(self, lesser: "Match") -> bool:
+        """Whether this is a look-alike, and a lesser guess for the whole of it has earned another name.
+
+        The refused name cannot come back so: a guess that is badly aligned only hides what differs.
+        """
+        if self.best >= 0 or lesser.best < 0 or outgrows(self.detection.box, lesser.detection.box):
+            return False
+        return self.scores[list(lesser.scores).index(lesser.best)] != LOOK_ALIKE
+
     def distance(self, vector: vec[i16]) -> i64:
         """The squared distance to `vector` at the nearest angle, in Q8 of its squared length, floored."""
         least = min([wide_dot(own, own) - 2 * wide_dot(own, vector) for own in self.vectors])
@@ -114,13 +123,10 @@ class Classifier:
         if not locator.guesses:
             return found
         kept: list[Match] = []
-        # A look-alike still hides the lesser guesses at its pieces, but yields to a name for the whole of it.
         for match in sorted([one for one in found if one.best >= CLUTTER], key=lambda one: -one.claimed):
             box = match.detection.box
             rivals = [other for other in kept if overlap(box, other.detection.box) >= SAME_PLACE]
-            if all(
-                other.best < 0 <= match.best and not outgrows(other.detection.box, box) for other in rivals
-            ):
+            if all(other.yields_to(match) for other in rivals):
                 kept = [other for other in kept if other not in rivals]
                 kept.append(match)
         return kept
