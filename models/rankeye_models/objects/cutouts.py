@@ -15,7 +15,8 @@ LONGEST = 256  # pixels; a larger view is halved
 SHORTEST = 16
 PLAIN = 8  # grey levels by which a plain surround may differ from an even slope, beside 1/16 of its level
 TIPS = 0.03  # the share of a mask at each end that does not move its box: a lead, or the tip of a shadow
-TILT = 0.3  # radians each way at which an object is shown; a search tries it every 0.52
+# A search tries an object every 0.52 radians. Half of that is left over, and another viewpoint adds to it.
+TILT = 0.42  # radians each way at which it is shown
 FAINT = 3  # times PLAIN, within which it is unsure where the object ends
 CLEAR_RIM = 0.8  # the share of a plain view's rim that is surround; a close crop touches the rest
 HOLE = 0.1  # of a view's longer side; a narrower patch of the surround's grey is taken for print
@@ -34,7 +35,7 @@ class Cutout(NamedTuple):
 
     def shape(self) -> Floats:
         """Its width and height, over the longer of them."""
-        sides = self.box.diagonal()[:2]
+        sides = np.hypot(*self.box[:2, :2])
         return np.asarray(sides / sides.max())
 
 
@@ -111,11 +112,8 @@ def _opaque(mask: Mask, apart: Floats) -> Mask | None:
     if ndimage.label(ndimage.binary_dilation(mask, iterations=2))[1] > 1:
         return None
     patches, _ = ndimage.label(mask & (apart <= 1))
-    width, opaque = (
-        round(HOLE * max(mask.shape)),
-        ~ndimage.binary_propagation(~mask, mask=~mask | (apart <= FAINT)),
-    )
-    for label in np.unique(patches[ndimage.minimum_filter(patches, width) > 0]):
+    opaque = ~ndimage.binary_propagation(~mask, mask=~mask | (apart <= FAINT))
+    for label in np.unique(patches[2 * ndimage.distance_transform_edt(patches) >= HOLE * max(mask.shape)]):
         patch = patches == label
         if ndimage.binary_fill_holes(patch).sum() < 1.03 * patch.sum():
             opaque &= ~ndimage.binary_dilation(patch)
@@ -139,7 +137,8 @@ def scene_of(cutout: Cutout, size: float, backdrops: Sequence[Bytes], random: Ge
     x, y = side / 2 + random.uniform(-0.07, 0.07, 2) * size
     stretch = np.diag([*cutout.shape() * np.exp(random.normal(0, 0.04, 2)), 1])
     stretch[0, 1] = random.normal(0, 0.03) * stretch[1, 1]
-    pose = similarity(size, random.uniform(-TILT, TILT), x, y) @ stretch
+    lean = np.arctan2(cutout.box[1, 0], cutout.box[0, 0])  # so that it is tilted from how its view shows it
+    pose = similarity(size, lean + random.uniform(-TILT, TILT), x, y) @ stretch
     picture: Floats | Bytes
     if random.random() < OWN_SURROUND:
         picture = resampled(cutout.picture, cutout.box, pose, side, side)

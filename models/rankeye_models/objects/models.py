@@ -22,7 +22,7 @@ OUTLINE = Histograms(saturation=0.6, reach=1)
 WINDOW = WindowLayout(
     Histograms(saturation=0.6, reach=0), (12, 15, 19), columns=10, rows=10, span=8, margin=4
 )
-ALIGNING = [PatchLayout(OUTLINE, 20, 24, 24, step=4), *[PatchLayout(OUTLINE, 26, 28, 28, step=4)] * 2]
+ALIGNING = [PatchLayout(OUTLINE, 20, 24, 24, step=4), *[PatchLayout(OUTLINE, 26, 28, 28, step=4)] * 3]
 SEEN = PatchLayout(Histograms(floor=3, saturation=0.6, reach=0), scale=46, width=48, height=48, step=6)
 MAX_TURN = 45  # degrees each way, unless another turn is asked for
 

@@ -86,7 +86,8 @@ class ObjectPolicy(Policy):
         classes = [views.reshape(-1, features) for views in classes]
         mapped = [_through(metric, vectors) for vectors in classes]
         unit = [directions(rows).reshape(-1, COPIES, rows.shape[-1]) for rows in mapped]
-        reach = radii(held_out(copies, metric_of), unit, faintness, false_accepts, self.bounds)
+        own = held_out(copies, metric_of, self.bounds.share)
+        reach = radii(own, unit, faintness, false_accepts, self.bounds)
         variance = float(np.median(reach)) / (2 * SHARPNESS)
         reach = np.minimum(reach, 12 * variance)  # so that no margin is lost in rounding
         fit = _MappedFit(metric, mapped, MachineSettings(settings.nu, variance))

@@ -16,7 +16,7 @@ from rankeye_models.vision.arrays import Floats
 
 FOLDS = 4
 SAMPLE = 2000  # views that play strangers
-STRETCH = 1.5  # the radius, in median distances of the held-out views
+STRETCH = 1.5  # the radius, in distances of the held-out views
 SLOPE = 0.15  # the radius goes as the rate of false accepts to this power
 OWN_SHARE = 0.7  # a few views estimate an object's own radius badly, so the others' count too
 
@@ -25,11 +25,13 @@ class Bounds(NamedTuple):
     least: float  # views that hardly differ, such as a clip's, say nothing of tomorrow's placing and light
     most: float  # unrelated things begin to be named beyond this, in a gallery of ten
     most_of_few: float  # and beyond this, however few objects there are to be taken for
+    share: float = 0.5  # the quantile of the held-out views' distances that the radius follows
 
 
 WHOLE_FRAME = Bounds(0.022, 0.036, 0.085)
 CUT_OUT = Bounds(0.022, 0.025, 0.085)  # centred and scaled, all things look more alike
-SEARCH = Bounds(0.36, 0.36, 0.45)
+# A search's views are aligned, so most lie close to another. Only the furthest show how the object varies.
+SEARCH = Bounds(0.36, 0.36, 0.45, share=0.9)
 OLDER_SEARCH = Bounds(0.035, 0.055, 0.085)
 
 
@@ -39,8 +41,10 @@ def folds(views: Views) -> NDArray[np.intp]:
     return np.asarray(view_of % FOLDS if view_of.any() else view_of - 1)
 
 
-def held_out(classes: Sequence[Views], metric_of: Callable[[Sequence[Views]], Floats]) -> Floats:
-    """Each class's median distance from a view to the others, under a metric that has not seen it."""
+def held_out(
+    classes: Sequence[Views], metric_of: Callable[[Sequence[Views]], Floats], share: float
+) -> Floats:
+    """Each class's quantile of a view's distance to the others, under a metric that has not seen it."""
     distances: list[list[float]] = [[] for _ in classes]
     assigned = [folds(views) for views in classes]
     for fold in range(1 + max(each.max() for each in assigned)):
@@ -50,7 +54,7 @@ def held_out(classes: Sequence[Views], metric_of: Callable[[Sequence[Views]], Fl
             mapped = directions(views @ metric.T.astype(np.float32))
             itself = (views[out, None, 0] == views[:, 0]).all(axis=2)
             record += (nearest(mapped[out, 0], mapped) + 9 * itself).min(axis=1).tolist()
-    return np.array([np.median(record) if record else 0 for record in distances])
+    return np.array([np.quantile(record, share) if record else 0 for record in distances])
 
 
 def from_others(mapped: Sequence[Floats], rate: float) -> Floats:

@@ -20,12 +20,13 @@ from rankeye.locate.aligner import Aligner
 from rankeye.locate.detector import Detector, Level
 from rankeye.locate.finder import ANY_SIZE
 from rankeye.locate.locator import Detection
-from rankeye_models.gallery.fitting import Views, directions
+from rankeye_models.gallery.fitting import Views
 from rankeye_models.gallery.policy import Enrolled, Frames, Note
 from rankeye_models.objects.backdrops import empty_scenes
-from rankeye_models.objects.cutouts import Cutout, cut_out, pasted, scene_of
+from rankeye_models.objects.cutouts import Cutout, cut_out, scene_of
 from rankeye_models.objects.looks import cover, looks_of
 from rankeye_models.objects.models import ALIGNING, WINDOW
+from rankeye_models.objects.sides import sides_of
 from rankeye_models.objects.views import COPIES, by_file
 from rankeye_models.vision.alignment import Clutter, Start, fit_aligner
 from rankeye_models.vision.arrays import (
@@ -41,8 +42,6 @@ from rankeye_models.vision.arrays import (
 from rankeye_models.vision.boosting import UNIT, Background, boost
 from rankeye_models.vision.scenes import Scene, resampled, varied_background
 
-MAX_SIDES = 8
-SIDE_WIDTH = 0.3  # the squared distance, at unit length, within which views are of one side
 SCENES = 400  # of each side
 ROWS = 8  # of a gallery, at least, for each side
 ROUNDS = 24  # tests in a side's cascade
@@ -51,7 +50,9 @@ SLACK = 0.25, 2.0  # nats by which its first and last bounds then give way, as r
 FALSE_WINDOWS = 1500  # that boosting keeps in hand
 SAMPLE = 400  # windows of each class, from which a round chooses its test
 CANDIDATES = 64  # of each side in a frame, and so the most like objects that can be found at once
-LEEWAY = 0.75, 0.7, 0.65  # how far towards clutter each stage of the aligner lets a candidate lie
+# How far towards clutter each stage of the aligner lets a candidate lie. Until an object is aligned, it is
+# much like clutter.
+LEEWAY = 0.85, 0.85, 0.75, 0.65
 TRIALS = 20  # pictures of each kind on which an object's searches are tried
 BACKGROUNDS = 400  # pictures that are used; fewer are varied until there are so many
 DRAWN = 60  # scenes that stand in for backgrounds, each in several variations
@@ -61,6 +62,7 @@ class Searcher:
     def __init__(self, model: Section, backgrounds: Sequence[Any] = ()) -> None:
         objects = model.child("objects")
         self.extractor, self.detector = Extractor(model), Detector(objects.child("detector"))
+        self.patch = self.extractor.describer.patches[0]
         self.twelfths = 3 if objects.fields.get("turns") else 1  # the angles that need a cascade of their own
         self.newest = objects.has("turns")  # a bundle of format 1 or 2 stays in it
         # An older bundle may have normalised histograms, and all its sides must scan the same ones.
@@ -86,8 +88,8 @@ class Searcher:
         cutouts = {zlib.crc32(each.picture.tobytes()): each for views in found.values() for each in views}
         # The pictures alone decide the order and the seed, so that their names and place leave no trace.
         random = np.random.default_rng(sorted(cutouts))
-        sides = self._sides([cutouts[key] for key in sorted(cutouts)]) if cutouts else []
-        file_of = {id(each): file for file, views in found.items() for each in views}
+        sides = sides_of([cutouts[key] for key in sorted(cutouts)], self.patch) if cutouts else []
+        file_of = {id(each.picture): file for file, views in found.items() for each in views}
         searches, rows, origins = [], list[Views](), []
         for side in sides:
             search, made = self._search(side, random)
@@ -95,7 +97,7 @@ class Searcher:
             for cutout, own in zip(side, made, strict=True):
                 rows += list(own)
                 # Without its looks, a search can only be taken out whole, so one file stands for them all.
-                origins += [file_of[id(cutout)] if self.newest else next(iter(found))] * len(own)
+                origins += [file_of[id(cutout.picture)] if self.newest else next(iter(found))] * len(own)
         views = np.array(rows, np.int8).reshape(-1, COPIES * int(self.extractor.dimensions))
         count = sum(map(len, found.values()))
         return Enrolled(views, origins, searches, count, self._trials([*cutouts.values()], random))
@@ -107,22 +109,6 @@ class Searcher:
             for each in (own * TRIALS)[:TRIALS]
         ]
         return {"own views": [each.picture for each in own], "drawn scenes": [each.picture for each in drawn]}
-
-    def _sides(self, cutouts: list[Cutout]) -> list[list[Cutout]]:
-        """From the most typical view on, each side starts at the view that is least like those so far."""
-        square, grey = similarity(64, 0, 40, 40), np.full((80, 80), 64, np.uint8)
-        shown = [
-            pasted(each, square @ np.diag([*each.shape(), 1]), grey).astype(np.uint8) for each in cutouts
-        ]
-        looks = directions(np.array([self._features(picture, pose_of(square)) for picture in shown]))
-        apart = [2 - 2 * looks @ looks[np.argmax(looks @ looks.mean(axis=0))]]
-        while len(apart) < MAX_SIDES and (nearest := np.min(apart, axis=0)).max() > SIDE_WIDTH:
-            apart.append(2 - 2 * looks @ looks[nearest.argmax()])
-        owners = np.argmin(apart, axis=0)
-        return [[cutouts[k] for k in np.flatnonzero(owners == side)] for side in range(len(apart))]
-
-    def _features(self, picture: Bytes, pose: Pose) -> Floats:
-        return array_of(self.extractor.describer.features(pyramid_of(picture), pose)).astype(np.float32)
 
     def _search(self, side: list[Cutout], random: Generator) -> tuple[Fields, list[Views]]:
         """A side's search, and each view's rows in the gallery."""
@@ -161,7 +147,7 @@ class Searcher:
 
         rows = [np.array([row(cutout) for _ in range(-(-ROWS // len(side)))]) for cutout in side]
         if self.newest:
-            search["looks"] = looks_of(side, rows, self.extractor.describer.patches[0], aligner)
+            search["looks"] = looks_of(side, rows, self.patch, aligner)
         return search, rows
 
     def _cascade(self, scenes: list[Scene], random: Generator) -> Fields:
@@ -192,9 +178,10 @@ class Searcher:
 
     def _weights(self, side: list[Cutout], scenes: list[Scene]) -> Bytes:
         """The histograms that matter (9.9): those on the object, by how little its scene sways them."""
-        patch = self.extractor.describer.patches[0]
-        covered = np.mean([cover(cutout.mask, cutout.box, patch) for cutout in side], axis=0)
-        features = np.array([self._features(picture, pose_of(pose)) for picture, pose in scenes])
+        covered = np.mean([cover(cutout.mask, cutout.box, self.patch) for cutout in side], axis=0)
+        features = np.array(
+            [array_of(self.patch.features(pyramid_of(p), pose_of(pose))) for p, pose in scenes]
+        )
         spread = features.var(axis=0).reshape(len(covered), -1).mean(axis=1)
         weights = np.repeat(
             np.sqrt(covered / (spread + np.median(spread) + 1)), features.shape[1] // len(covered)

@@ -6,8 +6,13 @@ import numpy as np
 import pytest
 
 from rankeye import Recognizer, bundle
+from rankeye.extractor import Extractor
 from rankeye_models import Gallery, enrol_objects
 from rankeye_models.objects.backdrops import blank, clutter
+from rankeye_models.objects.cutouts import cut_out
+from rankeye_models.objects.models import object_model
+from rankeye_models.objects.sides import sides_of
+from rankeye_models.vision.arrays import similarity
 from rankeye_tools.drawn.parts import Laid, bench, lay
 
 KNOWN = ["bracket", "A12"]
@@ -49,7 +54,7 @@ def test_twenty_like_objects_are_all_found(model):
 
 
 def test_a_label_with_one_other_character_gets_no_name(model):
-    for label in "A12", "A13", "B12":
+    for label in "A12", "A13", "A17", "B12":
         frames = [lay(room(seed), [Laid(label, 120, 120, 60 + 20 * seed, 9 * seed)]) for seed in range(4)]
         assert names(model, frames) == (["A12"] * 4 if label == "A12" else [])
 
@@ -84,6 +89,14 @@ def test_one_files_view_is_listed_and_taken_out_alone(cli, folders, tmp_path):
     frames = [lay(bench(), [Laid(part, 120, 120)]) for part in ("A13", "A12", "key")]
     assert [names(Recognizer.load(path), [frame]) for frame in frames] == [[], ["label"], []]
     assert b"0.png" not in path.read_bytes() and len(bundle.read(path).fields["searches"]) == 1
+
+
+def test_views_are_grouped_by_their_looks_and_framed_alike():
+    key, patch = cut_out(crop("key")), Extractor(object_model()).describer.patches[0]
+    misframed = key._replace(box=key.box @ similarity(1.08, 0, 0.07, -0.07))  # as a shadow would leave it
+    sides = sorted(sides_of([key, key, misframed, cut_out(crop("gear"))], patch), key=len)
+    assert [len(side) for side in sides] == [1, 3]
+    assert np.abs(misframed.box - key.box).max() > 6 > 2 * np.abs(sides[1][2].box - sides[1][0].box).max()
 
 
 def test_a_stream_follows_two_objects(model):
@@ -134,7 +147,7 @@ def blanks():
 
 
 def test_a_search_bears_a_turn_of_45_degrees(model):
-    frames = [lay(room(1), [Laid("bracket", 120, 120, 90, angle)]) for angle in (-42, -20, 30, 42)]
+    frames = [lay(room(1), [Laid("bracket", 120, 120, 90, angle)]) for angle in (-45, -20, 30, 45)]
     assert names(model, frames) == ["bracket"] * 4
 
 
