@@ -50,7 +50,7 @@ def test_the_whole_frame_is_named_or_refused(cli, folders, tmp_path):
 def test_train_warns_of_a_part_whose_held_out_views_are_missed(cli, folders, tmp_path):
     views = {"bolt": in_jig("bolt", 8), "mixed": [in_jig(part, 1)[0] for part in STRANGERS]}
     status, out, errors = cli("train", "--whole-frame", folders("crops", views), "-o", tmp_path / "p.rkb")
-    assert status == 0 and "Tried bolt: named in 8 of 8 own views, 2 of 2 held-out views" in out
+    assert status == 0 and "Tried bolt: named in 8 of 8 own views, 8 of 8 held-out views" in out
     assert "mixed: it is often missed" in errors and "bolt: it is" not in errors
 
 

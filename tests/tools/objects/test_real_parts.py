@@ -1,5 +1,7 @@
 """The defaults on real photos and clips. These skip without the data."""
 
+import re
+
 import pytest
 
 from rankeye_lab.benchmarks.datasets import load_frames
@@ -17,6 +19,15 @@ def test_components_are_named_and_diodes_are_not(shared, mode):
         (kind, s.name) for kind, frames in probes.items() for f in frames for s in model.identify(f) if s.name
     ]
     assert len(named) >= 43 and all(kind == name for kind, name in named)
+
+
+def test_train_warns_of_views_60_degrees_apart_but_not_of_20(shared, cli, folders, tmp_path):
+    views = load_objects(shared / "coil20" / "enrol")
+    views = {"close": views["obj01"], "sparse": views["obj05"][::3], "round": views["obj15"][::3]}
+    command = "train", "--whole-frame", folders("views", views), "--false-accepts", "0.0001"
+    status, out, errors = cli(*command, "-o", tmp_path / "p.rkb")
+    assert status == 0 and int(re.search(r"Tried close: .* (\d+) of 18 held-out", out)[1]) < 0.7 * 18
+    assert re.findall(r"(\w+): it is often missed", errors) == ["sparse"]
 
 
 @pytest.mark.parametrize(

@@ -167,7 +167,7 @@ def _report_trial(gallery: Gallery, found: Mapping[str, Enrolled]) -> None:
             "it cannot be searched for reliably; crop each view closely to it, and give more views. "
             "A fixed camera, with --empty or --whole-frame, would do better"
         )
-    for name in trial.unreliable():
+    for name in trial.unreliable:
         complain(f"{printable(name)}: {advice}")
 
 
