@@ -95,6 +95,12 @@ def test_what_is_installed(board):
     assert Path(origin).is_relative_to(site) and origin.endswith(".so")
 
 
+def test_a_type_checker_knows_the_public_names(board):
+    program = "import rankeye; reveal_type(rankeye.Recognizer.load('a').stream().push(b'')[0].box)"
+    checker = sys.executable, "-m", "mypy", "--python-executable", board / "venv/bin/python"
+    assert "tuple[int, int, int, int]" in call(board, *checker, "-c", program)
+
+
 def test_a_board_runs_a_face_bundle(board, rankeye, cast_bundle, parade):
     assert names(rankeye("run", cast_bundle, "-", "--json", given=parade)) == set(drawn.CAST)
     described = rankeye("inspect", cast_bundle)
