@@ -236,6 +236,14 @@ def test_a_new_fit_does_not_drop_an_added_class_unasked(cli, pump, tmp_path):
     assert "'dry' are dropped" in cli(*again, "--replace")[2] and "dry" not in Machine.load(pump).labels
 
 
+def test_a_new_fit_does_not_drop_rows_added_to_a_class_unasked(cli, pump, tmp_path):
+    name = Machine.load(pump).labels[0]
+    assert cli("add", pump, name, write(tmp_path / "t.csv", hum("slow", 30) - 9, "a,b\n"))[0] == 0
+    again, taught = ("fit", pump.with_suffix(".csv"), "--target", "state", "-o", pump), pump.read_bytes()
+    assert f"rows added to {name!r}" in cli(*again)[2] and pump.read_bytes() == taught
+    assert cli(*again, "--replace")[0] == 0
+
+
 def test_a_row_whose_readings_have_units_is_answered(cli, pump, tmp_path):
     assert cli("predict", pump, write(tmp_path / "t.csv", [["9 mA", "9%"]], "a,b\n"))[:2] == (
         0,

@@ -84,7 +84,14 @@ class Gallery:
 
     def save(self, path: FilePath, replace: bool = False) -> None:
         """Write the bundle. If one at `path` holds others, raise FileExistsError unless told to `replace`."""
+        with self.saving(path, replace):
+            pass
+
+    @contextmanager
+    def saving(self, path: FilePath, replace: bool = False) -> Iterator[None]:
+        """`save` after a `with` block, which can read the bundle at `path` while nobody else changes it."""
         with locked(path):
+            yield
             check_replacing(path, self.policy.extractor.kind, self.named, replace)
             if not replace and (lost := self._refusals_lost(path)):
                 raise loss_error(path, f"it holds a look-alike added from {lost[0].where} ({lost[0].when})")

@@ -119,6 +119,16 @@ def test_retraining_keeps_nothing_that_the_photos_contradict(cli, path, drawn):
     assert (cli("train", drawn / "cast", "-o", path)[0], path.read_bytes()) == (0, fresh)
 
 
+def test_retraining_with_another_model_stops_rather_than_name_a_look_alike(cli, path, drawn):
+    assert cli("refuse", path, drawn / "stranger")[0] == 0
+    fields = bundle.read(path).fields
+    fields["describer"]["length"] -= 1
+    path.write_bytes(older := bundle.encode(fields))
+    status, _, err = cli("train", drawn / "cast", "-o", path)
+    assert (status, path.read_bytes()) == (1, older) and "--strangers gives them again" in err
+    assert cli("train", drawn / "cast", "-o", path, "--strangers", drawn / "stranger")[0] == 0
+
+
 def test_train_spares_a_tables_model(cli, drawn, tmp_path):
     (path := tmp_path / "table.rkb").write_bytes(bundle.encode({"kind": "machine"}))
     assert "a model of a table" in cli("train", drawn / "cast", "-o", path)[2]

@@ -36,7 +36,7 @@ def train(
         raise ValueError(f"{photos}: a bundle holds at most {MAX_CLASSES} names, strangers included")
     check_replacing(output, gallery.policy.extractor.kind, named, replace)  # before the work too
     if not replace and (old := predecessor(output)):
-        check_model(output, gallery, old)
+        check_model(output, gallery, old, strangers is not None)
     with Reader(sum(map(len, [*named.values(), *nameless])), open_one) as reader:
         found = {
             name: gallery.learn(reader.frames(paths), name, reader.note) for name, paths in named.items()
@@ -59,14 +59,14 @@ def train(
         gallery.settings, right, wrong = tune(gallery, list(found.values()))
         print(f"Tuned: nu {gallery.settings.nu}, sigma squared {gallery.settings.variance}.", end=" ")
         print(f"Held out, {right:.1%} of known views were named, and {wrong:.1%} of strangers'.")
-    old = predecessor(output)  # anew, as it may have been taught meanwhile
-    if old and not replace:
-        kept = inherit(gallery, old, rate_given, strangers is not None)
-        check_kept(output, gallery, old)
-        if kept:
-            print(f"Kept from the earlier bundle: {', '.join(kept)}. --replace starts afresh")
-    _report_trial(gallery, found)
-    gallery.save(output, replace)
+    with gallery.saving(output, replace):
+        old = predecessor(output)  # anew, as it may have been taught meanwhile
+        if old and not replace:
+            kept = inherit(gallery, old, rate_given, strangers is not None)
+            check_kept(output, gallery, old)
+            if kept:
+                print(f"Kept from the earlier bundle: {', '.join(kept)}. --replace starts afresh")
+        _report_trial(gallery, found)
     for loss in losses(output, gallery, old) if old else ():
         complain(loss)
     _report_written(output, gallery)

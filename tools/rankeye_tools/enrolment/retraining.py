@@ -23,10 +23,14 @@ def predecessor(path: str) -> Gallery | None:
         return None
 
 
-def check_model(path: str, gallery: Gallery, old: Gallery) -> None:
-    """Raise, before the work, if `old` holds a camera's views that the gallery's model cannot take."""
+def check_model(path: str, gallery: Gallery, old: Gallery, strangers_given: bool) -> None:
+    """Raise, before the work, if `old` holds a camera's views or look-alikes that the model cannot take."""
     if not _same_views(gallery, old):
         check_kept(path, gallery, old, "with another model or scene")
+        if old.refused and not strangers_given:
+            raise loss_error(
+                path, "it refuses look-alikes (with another model; --strangers gives them again)"
+            )
 
 
 def check_kept(path: str, gallery: Gallery, old: Gallery, cause: str = "unlike the photos") -> None:

@@ -255,15 +255,15 @@ def _added(top: bundle.Section) -> dict[str, bool]:
 
 
 def check_dropping(path: str, examples: Examples, replacing: bool) -> None:
-    """What `add` taught a bundle may be in no log, so a new fit never drops it without a word."""
+    """What `add` taught a bundle may be in no log, so a new fit drops it only when told to."""
     try:
         added = _added(bundle.read(path)) if os.path.isfile(path) else {}
     except bundle.BundleError:
         return
-    names = set(examples.y) if examples.labelled else set(added)
-    if (lost := [name for name, new in added.items() if new and name not in names]) and not replacing:
-        raise loss_error(path, f"it holds the added class {lost[0]!r}")
-    for name in added:
+    names = set(examples.y) if examples.labelled else set()
+    for name, new in added.items():
+        if not replacing and not (new and name in names):
+            raise loss_error(path, f"it holds {'the added class' if new else 'rows added to'} {name!r}")
         complain(f"{path}: the rows that were added as {name!r} are dropped, unless these logs hold them")
 
 
