@@ -13,7 +13,9 @@ def installed():
     def find(arch, folder="site"):
         runtime, site = PROJECT / "edge" / "rankeye", PROJECT / "build" / arch / folder
         sources = [path.relative_to(runtime) for path in runtime.rglob("*.py")]
-        if filecmp.cmpfiles(runtime, site / "rankeye", sources, shallow=False)[0] != sources:
+        copy = site.with_name("source")  # from which the wheel was built, as a wheel holds no source
+        same = filecmp.cmpfiles(runtime, copy / "edge" / "rankeye", sources, shallow=False)[0] == sources
+        if not (same and site.exists() and site.stat().st_mtime >= copy.stat().st_mtime):
             pytest.skip(f"needs a current build for qemu-user: make {arch}")
         return site
 

@@ -112,6 +112,11 @@ def native(cases):
 
 
 def test_interpreted(cases, native, tmp_path):
+    fields = msgpack.unpackb(cases.read_bytes())
+    fewer = {"frames": fields["frames"][:3] + fields["frames"][-2:], "clip": fields["clip"][:4]}
+    (cases := tmp_path / "fewer").write_bytes(msgpack.packb(fields | fewer))  # as a face takes seconds
+    native = answers([sys.executable], cases)
+    assert any(native["sightings"])
     shutil.copytree(RUNTIME, tmp_path / "rankeye", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
     path = os.pathsep.join([str(tmp_path), str(PROJECT / "firmware_iface")])
     assert answers([sys.executable], cases, PYTHONPATH=path) == native | {"compiled": False}
