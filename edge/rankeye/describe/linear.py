@@ -61,7 +61,7 @@ def rectify_dots(linear: Linear, dots: vec[i32], added: vec[u8], out: vec[u8]) -
         at = i64(k)
         total = u64(i64(dots[at]) * i64(multipliers[at]) + offsets[at])
         high = min(max(i32(total >> 32), i32(-2)), i32(1))  # few processors can clamp vectors of 64 bits
-        level = (high << 8) + i32(u32(total) >> 24) + i32(added[at])
+        level = (high << 8) + (i32(total >> 24) & 255) + i32(added[at])
         out[at] = u8(min(max(level, i32(0)), i32(255)))
         k += 1
 
