@@ -55,7 +55,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--plot", metavar="FILE", help="draw the held-out answers, as .png, .svg or .pdf")
     parser.add_argument(
-        "--replace", action="store_true", help="write over a bundle of pictures, or one with an added class"
+        "--replace", action="store_true", help="write over a bundle of pictures, or one with rows from add"
     )
     parser.add_argument(
         "--keep",
